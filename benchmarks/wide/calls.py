@@ -7,6 +7,7 @@ import subprocess
 import sys
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
@@ -50,10 +51,14 @@ class Case:
     def name(self) -> str:
         return f"{self.prefix} {self.what}" + (f" ({self.note})" if self.note else "")
 
+    def filled(self, seat: Seat) -> tuple[str, Any, str]:
+        """Its `what`, `given` and `token`. The things that they name now exist."""
+        _, what, given, token = _Names(seat).fill([self.needs, self.what, self.given, self.token])
+        return what, given, token
+
     def prepare(self, seat: Seat) -> Call:
         """What is done here is not timed."""
-        _, what, given, token = _Names(seat).fill([self.needs, self.what, self.given, self.token])
-        return lambda: self._call(seat, what, given, token)
+        return partial(self._call, seat, *self.filled(seat))
 
     def _call(self, seat: Seat, what: str, given: Any, token: str) -> int:
         raise NotImplementedError
