@@ -7,7 +7,7 @@ from folders import write
 
 from rota.client import Client
 from rota.client.library import LibraryClient
-from rota.core.errors import Conflict, Invalid, Refused
+from rota.core.errors import Conflict, Forbidden, Invalid, Refused
 from rota.core.library_views import ItemRef
 
 SKILL = "---\ndescription: Neat\n---\n"
@@ -68,7 +68,7 @@ def test_an_agents_shell_can_look_but_not_change_or_run(rota):
         lambda: agent.install(str(rota.folder), "0" * 40),
         lambda: agent.uninstall("acme/kit"),
     ):
-        with pytest.raises(Refused, match="Only a person"):
+        with pytest.raises(Forbidden, match="Only a person"):
             deed()
     assert "Only a person" in rota.cli("task", "run", "mine", env={"PI_SESSION_ID": "1"}, code=1).stderr
     assert agent.show(ref) == made and rota.runs() == []
@@ -169,7 +169,7 @@ def test_a_setting_reaches_tools_at_once_and_outlives_a_restart(rota):
     assert rota.cli("tool", "run", "echo").stdout.strip() == url
     with pytest.raises(Invalid, match="searxng_url"):
         rota.api.change_settings({"searxng_url": "search"})
-    with pytest.raises(Refused, match="Only a person"):
+    with pytest.raises(Forbidden, match="Only a person"):
         Client(rota.home, as_agent=True).change_settings({"searxng_url": None})
     assert url in rota.restart().cli("settings").stdout
     rota.cli("settings", "unset", "searxng_url")

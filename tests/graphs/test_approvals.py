@@ -8,7 +8,7 @@ from harness import instant, wait_until
 from programs import needs
 
 from rota.client import Client
-from rota.core.errors import Conflict, Refused
+from rota.core.errors import Conflict, Forbidden, Refused
 
 ASK = {"id": "ask", "approval": "Go on?"}
 
@@ -30,7 +30,7 @@ def test_an_approval_waits_across_restarts_with_no_slot_and_lets_the_exact_outpu
     assert instant(approval["expires_at"]) - instant(approval["asked_at"]) > timedelta(days=7, seconds=-1)
     assert f"rota approve {waiting['id']}" in notices[-1]["body"]
     assert "correct-horse" not in approval["question"] + notices[-1]["body"]
-    with pytest.raises(Refused, match="Only a person"):
+    with pytest.raises(Forbidden, match="Only a person"):
         Client(rota.home, as_agent=True).decide(waiting["id"], True)
 
     rota.kill()

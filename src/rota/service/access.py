@@ -23,6 +23,11 @@ def require(ctx: Context, action: Action, thing: Thing, missing: str | None = No
         raise Forbidden(f"This needs the rights of {who}." if who else "Nobody may do this.")
 
 
+def require_person(ctx: Context, deed: str) -> None:
+    if ctx.actor.is_agent:
+        raise Forbidden(f"Only a person can {deed}. Ask them to do it.")
+
+
 def is_confined(ctx: Context) -> bool:
     """Kept to their home and shares, with all that they run in a sandbox."""
     return not allows(ctx.actor, "use", MACHINE)

@@ -31,8 +31,7 @@ def listed(ctx: Context, user: str | None) -> Page[Approval]:
 
 
 def decide(ctx: Context, id: str, approve: bool, step: str | None, comment: str | None) -> Run:
-    if ctx.actor.is_agent:
-        raise Refused("Only a person can approve or reject.")
+    access.require_person(ctx, "approve or reject")
     expire_due(ctx)
     run = run_service.find(ctx, id)
     keys = [row["id"] for row in steps.waiting(ctx.db, run["seq"])]

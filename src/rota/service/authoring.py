@@ -16,9 +16,9 @@ from rota.library.scopes import KINDS
 from rota.library.shelf import Shelf, trust_mark
 from rota.library.starters import starter
 from rota.service import browsing, item_rights, item_views, workspaces
-from rota.service.access import require
+from rota.service.access import require, require_person
 from rota.service.context import Context
-from rota.service.item_rights import GLOBAL, require_person
+from rota.service.item_rights import GLOBAL
 from rota.store import reviews, trust, users
 
 TWINS: dict[ItemKind, ItemKind] = {"task": "workflow", "workflow": "task"}  # `uses` names both

@@ -8,7 +8,7 @@ from typing import TypeVar
 from rota.service.context import Context
 
 T = TypeVar("T")
-BREATH = 0.001  # between batches. A request takes several turns of the loop, and should not wait for a batch at each.
+_BREATH = 0.001  # between batches. A request takes several turns of the loop, and should not wait for a batch at each.
 _ROWS = 1_000
 _STRETCH = 0.01  # seconds of work between breaths
 
@@ -18,18 +18,27 @@ async def paced(items: Iterable[T]) -> AsyncIterator[T]:
     for item in items:
         yield item
         if time.monotonic() - since > _STRETCH:
-            await asyncio.sleep(BREATH)
+            await asyncio.sleep(_BREATH)
             since = time.monotonic()
+
+
+async def rounds(ctx: Context) -> AsyncIterator[None]:
+    """One for each batch, until the caller has no more or the daemon is stopping."""
+    while True:
+        yield
+        await asyncio.sleep(_BREATH)
+        if ctx.bells.closing:
+            return
 
 
 async def sweep(ctx: Context, change: Callable[[int, int], list[int]]) -> int:
     """`change(before, limit)` takes the newest rows below a `seq`, and gives theirs. What comes meanwhile is left."""
     before, count = 1 << 62, 0
-    while True:
+    async for _ in rounds(ctx):
         with ctx.db.transaction():
             changed = change(before, _ROWS)
         count += len(changed)
-        if len(changed) < _ROWS or ctx.bells.closing:
-            return count
+        if len(changed) < _ROWS:
+            break
         before = min(changed)
-        await asyncio.sleep(BREATH)
+    return count

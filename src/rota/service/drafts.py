@@ -21,9 +21,8 @@ from rota.library.items import MAIN_FILES, Item, read_item
 from rota.library.shelf import Shelf
 from rota.library.starters import FORMATS
 from rota.service import authoring, browsing, gate, item_checks, item_rights, on_demand, runs
-from rota.service.access import is_confined
+from rota.service.access import is_confined, require_person
 from rota.service.context import Context
-from rota.service.item_rights import require_person
 from rota.service.item_views import Views, spelled
 from rota.service.stored import Ref
 from rota.store import automations, notices, workspaces

@@ -121,10 +121,8 @@ def delete(ctx: Context, ref: Ref) -> Automation:
 def preview(ctx: Context, body: dict[str, Any], count: int) -> Preview:
     """The schedule that these timing keys would give."""
     timing = {key: value for key, value in plain_keys(body).items() if key in (*TRIGGERS, "timezone", "after_on")}
-    definition, now = (
-        Definition.read({"name": "preview", "notify": "preview", **timing}, ctx.settings.timezone),
-        ctx.now(),
-    )
+    definition = Definition.read({"name": "preview", "notify": "preview", **timing}, ctx.settings.timezone)
+    now = ctx.now()
     revising.require_future(definition, now)
     schedule = schedule_of(vars(definition), now)
     return {

@@ -200,6 +200,6 @@ def plan(ctx: Context, row: Row) -> None:
 
 def free_slot(ctx: Context, row: Row, schedule: Schedule | None, slot: datetime | None) -> str | None:
     """The first from `slot` on that has no run. After the clock has stepped back, some have."""
-    while schedule and slot and runs.has_occurrence(ctx.db, row["id"], occurrence(schedule, slot)):
+    while schedule and slot and runs.of_occurrence(ctx.db, row["id"], occurrence(schedule, slot)):
         slot = schedule.next_after(slot)
     return iso(slot)

@@ -119,7 +119,7 @@ class Mover:
             number = self._namesakes[path, wanted.lower()]
             suffix = f"-{number}" if number > 1 else ""
             name = wanted[: limits.NAME_CHARS - len(suffix)] + suffix
-            if name.lower() not in self._names[path] and not imported.is_taken(self._ctx.db, name, place["id"]):
+            if not (name.lower() in self._names[path] or automations.in_workspace(self._ctx.db, place["id"], name)):
                 self._names[path].add(name.lower())
                 return name
 

@@ -9,17 +9,17 @@ from typing import TypeVar
 
 from rota.core import limits
 from rota.core.definition import Definition
-from rota.core.errors import Invalid, Refused, Unavailable
+from rota.core.errors import Invalid, Unavailable
 from rota.core.import_report import HistoryReport, ImportReport, JobReport, System
 from rota.core.old_jobs import Source
 from rota.core.redact import Redactor
 from rota.core.result import Result
 from rota.service import access, bounds, import_sources, workspaces
-from rota.service.batches import BREATH
+from rota.service.batches import rounds
 from rota.service.context import Context
 from rota.service.import_jobs import Mover, writing
 from rota.service.project_files import OLD_SCHEDULE
-from rota.store import automations, events, imported, notices
+from rota.store import automations, events, imported, notices, totals
 from rota.store.database import Row
 
 T = TypeVar("T")
@@ -38,10 +38,8 @@ class Order:
 
 
 async def bring_over(ctx: Context, order: Order) -> ImportReport:
-    if ctx.actor.is_agent and not order.dry_run:
-        raise Refused(
-            "Only a person can import jobs. Ask them to run this command; `--dry-run` shows what it would do."
-        )
+    if not order.dry_run:
+        access.require_person(ctx, "import jobs, though `--dry-run` shows anyone what that would do")
     if order.workspace:
         with writing(ctx, dry_run=True):
             workspaces.register(ctx, order.workspace)
@@ -85,11 +83,13 @@ def _scrubbed(report: ImportReport, redactor: Redactor) -> ImportReport:
 
 
 async def _batches(ctx: Context, items: Sequence[T], size: int) -> AsyncIterator[Sequence[T]]:
-    for start in range(0, len(items), size):
-        if ctx.bells.closing:
-            raise Unavailable("The daemon is stopping. Import again to bring over the rest.")
+    start = 0
+    async for _ in rounds(ctx):
+        if start >= len(items):
+            return
         yield items[start : start + size]
-        await asyncio.sleep(BREATH)
+        start += size
+    raise Unavailable("The daemon is stopping. Import again to bring over the rest.")
 
 
 def _withdraw_offers(ctx: Context, source: Source) -> None:
@@ -126,7 +126,7 @@ async def _add_history(ctx: Context, source: Source, jobs: list[JobReport], dry_
                     why = "was not imported" if run.job in listed else "is gone, or is in a file not imported yet"
                     source.left_out[f"Its job {run.job_name[: limits.NAME_CHARS]!r} {why}."].append(run.row)
             if added > before and not dry_run:
-                imported.void_windows(db)
+                totals.void_windows(db)
     if added and not dry_run:
         with db.transaction():
             events.add(db, ctx.stamp(), "run", "imported", None, None, owner=ctx.actor.user)

@@ -1,17 +1,12 @@
 """What the policy is asked about a library item, and where a person's changes to one go."""
 
-from rota.core.errors import Forbidden, Refused
+from rota.core.errors import Forbidden
 from rota.core.library_views import OwnScope
 from rota.core.policy import Thing, allows
 from rota.library.items import Item
 from rota.service.context import Context
 
 GLOBAL = Thing("global")
-
-
-def require_person(ctx: Context, deed: str) -> None:
-    if ctx.actor.is_agent:
-        raise Refused(f"Only a person can {deed}. Ask them to do it.")
 
 
 def thing_of(ctx: Context, item: Item) -> Thing:

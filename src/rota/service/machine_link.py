@@ -241,7 +241,7 @@ def _require_bounded(content: bytearray) -> None:
 
 def _without_token(content: bytes, call: Call) -> bytes:
     """A command that ran there may have printed it."""
-    return content.replace(call.token.encode(), b"[REDACTED]")
+    return content.replace(call.token.encode(), b"[redacted]")
 
 
 def _root_of(error: BaseException) -> BaseException:

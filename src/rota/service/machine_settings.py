@@ -9,6 +9,7 @@ from rota.core import values
 from rota.core.daemon_views import MachineSettings
 from rota.core.errors import Refused
 from rota.core.validation import checked
+from rota.service.access import require_person
 from rota.service.context import Context
 from rota.settings import ToolSettings
 from rota.store import facts
@@ -37,8 +38,7 @@ def current(ctx: Context, login: Mapping[str, str]) -> MachineSettings:
 
 async def change(ctx: Context, changes: dict[str, Any]) -> MachineSettings:
     """A null goes back to the default."""
-    if ctx.actor.is_agent:
-        raise Refused("Only a person can change the settings.")
+    require_person(ctx, "change the settings")
     changes, wanted = values.plain_keys(changes), checked(ToolSettings, changes)
     if fixed := next(filter(_is_fixed, changes), None):
         raise Refused(f"{fixed} is set by the variable ROTA_{fixed.upper()}. Change that, and restart the daemon.")

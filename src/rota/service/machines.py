@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 import orjson
 
 from rota.core import limits, machines
-from rota.core.errors import Conflict, Forbidden, Invalid, NotFound, Refused, RotaError
+from rota.core.errors import Conflict, Invalid, NotFound, Refused, RotaError
 from rota.core.machines import Machine, MachineStatus, Trouble
 from rota.core.policy import MACHINE, allows
-from rota.service.access import require
+from rota.service.access import require, require_person
 from rota.service.context import Context
 from rota.service.vault import Vault
 from rota.store import machines as stored
@@ -21,6 +21,7 @@ from rota.store.database import Row
 if TYPE_CHECKING:
     from rota.service.machine_link import Answer, Call, Link
 
+_DEED = "change machines and their tokens"
 _STATUS_SECONDS = 1.7  # for one that answers, but slowly
 _links: dict[tuple[str, str, str | None], "Link"] = {}
 
@@ -45,7 +46,7 @@ def listed(ctx: Context) -> list[Machine]:
 
 async def add(ctx: Context, name: str, url: str, token: str, ca: str | None, allow_http: bool) -> MachineStatus:
     """One that is down is registered all the same. One that refuses the token, or cannot be trusted, is not."""
-    _require_person(ctx)
+    require_person(ctx, _DEED)
     name, url, token = machines.name_of(name), machines.address_of(url, allow_http), machines.token_of(token)
     if ca and url.startswith("http:"):
         raise Invalid.field("ca", "is for an https address")
@@ -69,7 +70,7 @@ async def add(ctx: Context, name: str, url: str, token: str, ca: str | None, all
 
 async def remove(ctx: Context, name: str) -> Machine:
     """Forgets it and everyone's tokens for it. The machine itself is not told."""
-    _require_person(ctx)
+    require_person(ctx, _DEED)
     row = _find(ctx, name)
     machine, name = _view(ctx, row), row["name"]
     with ctx.db.transaction():
@@ -84,7 +85,7 @@ async def remove(ctx: Context, name: str) -> Machine:
 
 async def set_token(ctx: Context, name: str, token: str, shared: bool) -> MachineStatus:
     """Stored only if the machine takes it: holding a token is what lets a Member through."""
-    _require_person(ctx)
+    require_person(ctx, _DEED)
     if shared:
         require(ctx, "change", MACHINE)
     token = machines.token_of(token)
@@ -104,7 +105,7 @@ async def set_token(ctx: Context, name: str, token: str, shared: bool) -> Machin
 
 
 def forget_token(ctx: Context, name: str) -> Machine:
-    _require_person(ctx)
+    require_person(ctx, _DEED)
     row = _find(ctx, name)
     with ctx.db.transaction():
         ctx.vault.remove("own_machine", row["name"])
@@ -217,11 +218,6 @@ def _token(ctx: Context, name: str) -> str:
 def _view(ctx: Context, row: Row) -> Machine:
     own = row["name"] in ctx.vault.entries("own_machine")
     return {"name": row["name"], "url": row["url"], "private_ca": bool(row["ca"]), "token": "own" if own else "shared"}
-
-
-def _require_person(ctx: Context) -> None:
-    if ctx.actor.is_agent:
-        raise Forbidden("Only a person can change machines and their tokens.")
 
 
 def _require_room(ctx: Context, name: str) -> None:

@@ -4,7 +4,7 @@ from rota.core.views import Memory
 from rota.service import stored
 from rota.service.context import Context
 from rota.service.stored import Ref
-from rota.store import automations, carried
+from rota.store import carried, events
 
 
 def read(ctx: Context, ref: Ref) -> Memory:
@@ -16,5 +16,5 @@ def write(ctx: Context, ref: Ref, text: str) -> Memory:
     row = stored.find(ctx, ref)
     with ctx.db.transaction():
         carried.remember(ctx.db, row["id"], ctx.for_owner(row).vault.redactor.scrub(text))
-        automations.change(ctx.db, row["id"], "remembered", ctx.stamp(), revision=row["revision"])
+        events.add(ctx.db, ctx.stamp(), "automation", "remembered", row["workspace"], row["id"])
     return read(ctx, Ref(row["id"]))

@@ -10,8 +10,8 @@ from rota.core.inputs import read_inputs
 from rota.core.items import Routine
 from rota.core.views import Run
 from rota.service import browsing, editing, runs, stored
+from rota.service.access import require_person
 from rota.service.context import Context
-from rota.service.item_rights import require_person
 from rota.service.stored import Ref
 from rota.store import automations
 from rota.store.database import Row
@@ -36,9 +36,7 @@ async def run_task(ctx: Context, name: str, workspace: str, inputs: Mapping[str,
     item = (await browsing.read_shelf(ctx, workspace)).find(name, "task", "workflow")
     routine, called = cast(Routine, item.front), f"task:{item.name}"
     async with _one_at_a_time:
-        here = (row for row in automations.called(ctx.db, called) if row["workspace"] == workspace)
-        row = next((row for row in here if not row["deleted_at"]), None)
-        if not row:
+        if not (row := automations.in_workspace(ctx.db, workspace, called)):
             read_inputs(routine.inputs, inputs)  # a slip leaves no automation behind
         elif stored.written_of(row).get("uses") != item.name or row["source"] or row["paused_by"] == "consent":
             raise Conflict(f"An automation {called!r} is here already, which this did not make. Rename or remove it.")

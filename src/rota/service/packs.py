@@ -17,9 +17,9 @@ from rota.library.scopes import Library
 from rota.library.shelf import Shelf
 from rota.runners import pack_source
 from rota.service import browsing, drafts, item_checks, item_views
-from rota.service.access import require
+from rota.service.access import require, require_person
 from rota.service.context import Context
-from rota.service.item_rights import GLOBAL, require_person
+from rota.service.item_rights import GLOBAL
 
 
 @dataclass(frozen=True)

@@ -31,5 +31,5 @@ def _copy(ctx: Context, item: Item, digest: str) -> Item:
 
 def _forget_unused(ctx: Context, wanted: Collection[str]) -> None:
     for folder in list(ctx.home.pinned.glob("[!.]*")):
-        if folder.name not in wanted and not runs.unfinished_with(ctx.db, folder.name):
+        if folder.name not in wanted and not runs.using(ctx.db, folder.name):
             files.remove(files.Folder(folder))

@@ -10,18 +10,19 @@ from typing import Literal
 from rota.core import limits
 from rota.core.errors import Conflict, Refused, StoreFailure
 from rota.core.library_views import Decision, ItemDetail, ItemFile, ItemRef, ItemReview, Submission
-from rota.core.policy import EVERYONES, Actor, allows
+from rota.core.policy import EVERYONES, allows
+from rota.core.states import EXECUTING
 from rota.core.views import ItemKind
 from rota.library import diffs, files
 from rota.library.items import MAIN_FILES, Item, Person, digest_of, plain_name
 from rota.library.reviewable import Content, content_of
 from rota.library.shelf import Shelf
 from rota.service import authoring, browsing, item_checks, item_rights, item_views, shelves
-from rota.service.access import require, whose
+from rota.service.access import require, require_person, whose
 from rota.service.context import Context
-from rota.service.item_rights import require_person
+from rota.service.credentials import actor_of
 from rota.service.item_views import Views
-from rota.store import notices, reviews, users
+from rota.store import notices, reviews, runs, users
 from rota.store.database import Row
 from rota.store.reviews import Subject
 
@@ -78,7 +79,7 @@ def _tell(ctx: Context, user: int, title: str, body: str) -> None:
 
 
 def _reviewers(ctx: Context) -> list[int]:
-    people = (Actor(user["id"], user["name"], user["role"]) for user in users.listed(ctx.db) if not user["disabled_at"])
+    people = (actor_of(user) for user in users.listed(ctx.db) if not user["disabled_at"])
     return [person.user for person in people if allows(person, "review", EVERYONES)]
 
 
@@ -245,7 +246,8 @@ def _require_ready(ctx: Context, case: _Case) -> None:
     if private := [other for other in item_checks.used_by(case.item, case.shelf) if other.owner or "/" in other.name]:
         names = ", ".join(f"the {other.kind} {other.name}" for other in private)
         raise Refused(f"The {case.words} uses what others cannot see: {names}. Promote that first.")
-    if run := reviews.run_using(ctx.db, case.content.digest):
+    using = runs.using(ctx.db, case.content.digest)  # one that waits looks its items up again
+    if run := next((run["id"] for run in using if run["status"] in EXECUTING), None):
         raise Refused(f"Run {run} is using the {case.words}, and would lose its files. Try again when it has ended.")
 
 

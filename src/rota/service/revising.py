@@ -17,7 +17,7 @@ from rota.runners.job import StepFailure
 from rota.runners.worktree import base_of
 from rota.service import alarms, bounds, gate, placing, sandboxing, secrets, shelves, workspaces
 from rota.service.context import Context
-from rota.store import automations, carried, runs
+from rota.store import automations, carried, events, runs
 from rota.store.database import Row, new_id
 
 
@@ -29,7 +29,7 @@ def insert(ctx: Context, definition: Definition, *, switch_on: bool = True, **co
         place = {"owner": ctx.actor.user, "workspace": definition.workspace, "name": definition.name}
         automations.insert(ctx.db, {"id": id, **place, "revision": 1, "anchor": now, "created_at": now, **columns})
         _add_revision(ctx, id, 1, definition, now)
-        automations.change(ctx.db, id, "created", now, revision=1)
+        events.add(ctx.db, now, "automation", "created", definition.workspace, id)
         if switch_on and not definition.needs_test and not _is_past(definition, ctx.now()):
             gate.switch_on(ctx, automations.get(ctx.db, id))
     return id
@@ -41,7 +41,7 @@ def _is_past(definition: Definition, now: datetime) -> bool:
     return isinstance(schedule, Once) and schedule.at <= now
 
 
-async def accept(ctx: Context, new: Definition, old: Definition | None) -> Definition:
+async def accept(ctx: Context, new: Definition, old: Definition | None) -> None:
     """The checks that need the world. Each applies only to what changed, so a model that has gone blocks no rename."""
     path = workspaces.path_of(ctx, new.workspace)
     bounds.require_kept(ctx, path, new)
@@ -73,7 +73,6 @@ async def accept(ctx: Context, new: Definition, old: Definition | None) -> Defin
             raise Invalid.field("runs_on", problem)
         if not new.runs_on:  # a worker has models of its own
             await _require_models(ctx, new, old, graph, Path(path))
-    return new
 
 
 def _trigger_of(definition: Definition) -> str | None:
@@ -106,17 +105,10 @@ async def _require_models(ctx: Context, new: Definition, old: Definition | None,
                     ) from None
 
 
-def _called(ctx: Context, name: str, workspace: str | None) -> Row | None:
-    return next(
-        (row for row in automations.called(ctx.db, name) if row["workspace"] == workspace and not row["deleted_at"]),
-        None,
-    )
-
-
 def require_leader(ctx: Context, new: Definition, old: Definition | None) -> None:
     own, chain, name = {new.name.lower(), (old or new).name.lower()}, [new.name], new.after
     while name:
-        leader = _called(ctx, name, new.workspace)
+        leader = automations.in_workspace(ctx.db, new.workspace, name)
         chain.append(leader["name"] if leader else name)
         if chain[-1].lower() in own or chain[-1] in chain[:-1]:
             raise Invalid.field("after", f"makes a loop: {' runs after '.join(chain)}")
@@ -126,12 +118,8 @@ def require_leader(ctx: Context, new: Definition, old: Definition | None) -> Non
 
 
 def _require_no_followers(ctx: Context, old: Definition) -> None:
-    row = _called(ctx, old.name, old.workspace)
-    if names := [
-        other["name"]
-        for other in (automations.following(ctx.db, row) if row else [])
-        if row and other["follows"] != row["id"]
-    ]:
+    row = automations.in_workspace(ctx.db, old.workspace, old.name)
+    if row and (names := [each["name"] for each in automations.following(ctx.db, row) if each["follows"] != row["id"]]):
         raise Invalid.field("name", f"{', '.join(names[:20])} runs after it by this name; change that `after` first")
 
 
@@ -142,13 +130,12 @@ def require_future(definition: Definition, now: datetime) -> None:
 
 
 def require_free_name(ctx: Context, definition: Definition, id: str) -> None:
-    for other in automations.called(ctx.db, definition.name):
-        if other["id"] != id and other["workspace"] == definition.workspace and not other["deleted_at"]:
-            message = (
-                f"{other['name']!r} already exists in {other['workspace_path']}. "
-                f"Change it with `rota edit {shlex.quote(other['name'])}`, or choose another name."
-            )
-            raise Conflict(message, [{"field": "name", "message": message}])
+    if (other := automations.in_workspace(ctx.db, definition.workspace, definition.name)) and other["id"] != id:
+        message = (
+            f"{other['name']!r} already exists in {other['workspace_path']}. "
+            f"Change it with `rota edit {shlex.quote(other['name'])}`, or choose another name."
+        )
+        raise Conflict(message, [{"field": "name", "message": message}])
 
 
 def _add_revision(ctx: Context, id: str, number: int, definition: Definition, anchor: str) -> None:

@@ -12,7 +12,7 @@ import orjson
 
 from rota.core import limits
 from rota.core.errors import Conflict, Invalid, NotFound, Refused
-from rota.core.inputs import Input, read_inputs
+from rota.core.inputs import read_inputs
 from rota.core.log_views import Log, Session, Transcript
 from rota.core.result import Result
 from rota.core.states import Reason, Status
@@ -49,10 +49,8 @@ def start(
 ) -> Run:
     """Queues a manual run. With `enable` it is a test that, if it completes, enables the automation."""
     automation = _startable(ctx, ref, to_enable=enable)
-    definition, owner = stored.definition_of(automation), ctx.for_owner(automation)
-    declared: Mapping[str, Input] = definition.inputs
-    if definition.uses or definition.tool:
-        declared = shelves.graph_of(owner, definition)[0].inputs
+    owner = ctx.for_owner(automation)
+    declared = shelves.inputs_of(owner, stored.definition_of(automation))
     if owner.vault.redactor.without_secrets([inputs, event]) != [inputs, event]:
         raise Invalid(
             "An input holds a stored secret, and inputs are kept in history. Name the secret in `secrets` instead."
@@ -69,7 +67,7 @@ def retry(ctx: Context, id: str) -> Run:
     automation = _startable(ctx, Ref(old["automation"]))
     if stored.definition_of(automation).worktree:
         raise Refused("Its steps worked in a worktree that is closed, so none can be reused. `rota run` starts afresh.")
-    if runs.has_occurrence(ctx.db, old["automation"], f"retry:{old['id']}"):
+    if runs.of_occurrence(ctx.db, old["automation"], f"retry:{old['id']}"):
         raise Refused(f"Run {old['id']} was retried already. Retry the newer run, so that no finished step runs twice.")
     return _queue(
         ctx, automation, retry_of=old["id"], inputs=old["inputs"], event=old["event"], occurrence=f"retry:{old['id']}"

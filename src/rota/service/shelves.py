@@ -10,6 +10,7 @@ from rota.core.definition import Definition
 from rota.core.errors import Invalid
 from rota.core.expansion import expand
 from rota.core.graph import Graph
+from rota.core.inputs import Input
 from rota.core.policy import EVERYONES, MACHINE, allows
 from rota.core.views import ItemKind
 from rota.library.items import Person, digest_of
@@ -41,8 +42,8 @@ def shelf_of(ctx: Context, workspace: str | None, reading: Reading | None = None
     Many shelves are quicker with one `reading`. An `eager` one needs the store no more, so threads may ask it.
     """
     outlook = _outlook(ctx, users.get(ctx.db, ctx.actor.user))
-    if path := workspace and workspaces.path_of(ctx.db, workspace):
-        outlook = replace(outlook, project=path, project_is_confined=is_open_to_members(ctx, path))
+    if workspace and (place := workspaces.get(ctx.db, workspace)):
+        outlook = replace(outlook, project=place["path"], project_is_confined=is_open_to_members(ctx, place["path"]))
     trusted = cache(lambda: trust.digests(ctx.db, workspace or ""))
     everybody = cache(lambda: {row["name"].lower(): _outlook(ctx, row) for row in users.listed(ctx.db)})
     if eager:
@@ -61,6 +62,11 @@ def shelf_for(ctx: Context, definition: Definition) -> Shelf:
 def graph_of(ctx: Context, definition: Definition) -> tuple[Graph, Shelf]:
     shelf = shelf_for(ctx, definition)
     return expand(definition, shelf), shelf
+
+
+def inputs_of(ctx: Context, definition: Definition) -> Mapping[str, Input]:
+    """What a run may be given: the definition's own inputs, and those of its item that `with` leaves open."""
+    return graph_of(ctx, definition)[0].inputs if definition.uses or definition.tool else definition.inputs
 
 
 def changed(shelf: Shelf, digests: Mapping[str, str]) -> str | None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from rota.core import limits
 from rota.core.times import iso
 from rota.core.views import Count
-from rota.service.batches import BREATH
+from rota.service.batches import rounds
 from rota.service.context import Context
 from rota.store import audit, events, opening, runs
 from rota.store.aside import aside
@@ -31,20 +31,20 @@ async def prune(ctx: Context, age: timedelta, dry_run: bool = False) -> Count:
     before, count = iso(ctx.now() - age), 0
     if dry_run:
         return {"count": await aside(ctx.db, lambda db: runs.count_prunable(db, before))}
-    while not ctx.bells.closing and (ids := runs.prunable(ctx.db, before, _PRUNE_BATCH)):
+    async for _ in rounds(ctx):
+        if not (ids := runs.prunable(ctx.db, before, _PRUNE_BATCH)):
+            break
         # Files first: if the daemon dies here, the rows are still there to be pruned again.
         await asyncio.to_thread(_remove, [ctx.home.run_folder(id) for id in ids])
         with ctx.db.transaction():
             runs.delete(ctx.db, ids)
         count += len(ids)
-        await asyncio.sleep(BREATH)
     audited = iso(ctx.now() - max(age, limits.AUDIT_LIFE))  # nobody can prune away what they did lately
     for delete_before, instant in ((events.delete_before, before), (audit.delete_before, audited)):
-        while not ctx.bells.closing:
+        async for _ in rounds(ctx):
             with ctx.db.transaction():
                 if not delete_before(ctx.db, instant, _EVENT_BATCH):
                     break
-            await asyncio.sleep(BREATH)
     return {"count": count}
 
 

@@ -187,11 +187,9 @@ class Watch:
     def _report(self, automation: Row, problems: list[str]) -> None:
         problems = sorted(set(problems))
         if new := [problem for problem in problems if problem not in self.problems]:
+            title = f"{self.name} cannot take every file"
+            once = f"watch:{self.id}:{self._ctx.stamp()[:10]}:{new[0]}"
             with self._ctx.db.transaction():
-                title, once = (
-                    f"{self.name} cannot take every file",
-                    f"watch:{self.id}:{self._ctx.stamp()[:10]}:{new[0]}",
-                )
                 telling.tell(self._ctx, automation, "failure", title, "\n".join(new[:20]), once=once)
         self.problems = problems
 

@@ -11,12 +11,12 @@ from typing_extensions import TypedDict
 
 from rota.core import limits, payloads
 from rota.core.definition import Definition
-from rota.core.errors import Forbidden, Invalid, NotFound, Refused, RotaError, TooMany, Unauthorized, Unavailable
+from rota.core.errors import Invalid, NotFound, Refused, RotaError, TooMany, Unauthorized, Unavailable
 from rota.core.inputs import read_inputs
 from rota.core.views import Automation
-from rota.service import occurrences, secrets, shelves, showing, stored, telling
+from rota.service import access, occurrences, secrets, shelves, showing, stored, telling
 from rota.service.context import Context
-from rota.store import arrivals, automations
+from rota.store import automations, runs
 from rota.store.database import Row, new_id
 
 _MINUTE = 60
@@ -49,7 +49,7 @@ def deliver(ctx: Context, key: str, headers: Mapping[str, str], content: bytes) 
 
     delivery = headers.get("idempotency-key") or headers.get("x-github-delivery")
     occurrence = hashlib.sha256(delivery.encode()).hexdigest() if delivery else new_id()
-    if earlier := arrivals.run_of(ctx.db, automation["id"], occurrences.occurrence_of("webhook", occurrence)):
+    if earlier := runs.of_occurrence(ctx.db, automation["id"], occurrences.occurrence_of("webhook", occurrence)):
         return {"run": earlier, "duplicate": True}
     if not occurrences.listens(automation):
         raise Refused("This webhook's automation is not enabled, so the delivery was not kept. `rota enable` does it.")
@@ -66,17 +66,16 @@ def deliver(ctx: Context, key: str, headers: Mapping[str, str], content: bytes) 
 
 def _inputs(ctx: Context, automation: Row, definition: Definition, body: Mapping[str, Any]) -> dict[str, Any]:
     try:
-        declared = shelves.graph_of(ctx, definition)[0].inputs if definition.uses or definition.tool else None
+        declared = shelves.inputs_of(ctx, definition)
     except Invalid as error:
         raise _broken(ctx, automation, error) from None
-    declared = definition.inputs if declared is None else declared
     return read_inputs(declared, {name: body.get(name) for name in declared})
 
 
 def _require_room(ctx: Context, automation: Row) -> None:
     if not occurrences.room(ctx, automation):
         error = TooMany.for_now(f"{limits.QUEUED_EVENTS:,} runs wait already.", _MINUTE)
-    elif (first := arrivals.nth_latest(ctx.db, automation["id"], limits.DELIVERIES_A_MINUTE)) and (
+    elif (first := runs.nth_latest_delivery(ctx.db, automation["id"], limits.DELIVERIES_A_MINUTE)) and (
         0 <= (age := (ctx.now() - datetime.fromisoformat(first)).total_seconds()) < _MINUTE
     ):
         error = TooMany.for_now(f"The limit is {limits.DELIVERIES_A_MINUTE} deliveries a minute.", ceil(_MINUTE - age))
@@ -101,8 +100,7 @@ def _tell(ctx: Context, automation: Row, cause: RotaError) -> None:
 
 
 def replace_key(ctx: Context, automation: Row) -> Automation:
-    if ctx.actor.is_agent:
-        raise Forbidden("Only a person can replace a webhook's URL.")
+    access.require_person(ctx, "replace a webhook's URL")
     if automation["listens"] != "webhook":
         raise Refused(f"{automation['name']!r} has no webhook. `webhook: true` gives it one.")
     with ctx.db.transaction():

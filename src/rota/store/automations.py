@@ -31,6 +31,14 @@ def called(db: Database, name_or_id: str, owner: int | None = None) -> list[Row]
     return db.all(f"{_JOINED} WHERE {which} ORDER BY a.created_at DESC", (name_or_id, owner))
 
 
+def in_workspace(db: Database, workspace: str | None, name_or_id: str) -> Row | None:
+    """Not a deleted one."""
+    named = "SELECT id FROM automations WHERE workspace = ?1 AND name = ?2 AND deleted_at IS NULL"
+    which = f"a.id IN (?2, ({named})) AND +a.workspace = ?1 AND a.deleted_at IS NULL"
+    row: Row | None = db.one(f"{_JOINED} WHERE {which}", (workspace, name_or_id))
+    return row
+
+
 def page(db: Database, within: Within, search: str | None, after: str | None, limit: int) -> list[Row]:
     """By name, with only the columns of their state. `after` is the id of the last one of the page before."""
     where = ["a.deleted_at IS NULL", among("a.workspace", within)]

@@ -2,12 +2,10 @@
 
 import os
 
-import orjson
-
 from rota.core.old_jobs import OldRun
 from rota.core.result import Result
 from rota.core.times import iso
-from rota.store import facts, totals
+from rota.store import facts, runs, totals
 from rota.store.database import Database, Row, new_id
 from rota.store.results import result_columns
 
@@ -27,11 +25,6 @@ def add_job(db: Database, owner: int, system: str, id: str, automation: str, was
 
 def note_enabled(db: Database, owner: int, system: str, id: str) -> None:
     db.update("imported", {"was_enabled": True}, "WHERE owner = ? AND system = ? AND id = ?", (owner, system, id))
-
-
-def is_taken(db: Database, name: str, workspace: str) -> bool:
-    which = "name = ? AND workspace = ? AND deleted_at IS NULL"
-    return bool(db.one(f"SELECT 1 FROM automations WHERE {which}", (name, workspace)))
 
 
 def has_run(db: Database, owner: int, system: str, id: str) -> bool:
@@ -55,8 +48,6 @@ def add_run(db: Database, system: str, automation: Row, old: OldRun, result: Res
         "trigger": "manual" if old.manual else "once" if automation["terminated"] == "once" else "schedule",
         "occurrence": f"{system}:{old.id}",
         "status": result.status,
-        "verdict": result.verdict,
-        "summary": result.summary,
         "duration_ms": old.duration_ms,
         **times,
         **result_columns(result),
@@ -67,16 +58,9 @@ def add_run(db: Database, system: str, automation: Row, old: OldRun, result: Res
     totals.add(db, run)
     add_job(db, automation["owner"], f"{system} run", old.id, automation["id"], False)
     if run["started_at"]:
-        brief = {"id": run["id"], "status": run["status"], "verdict": run["verdict"], "at": run["started_at"]}
-        latest = {"last_run": orjson.dumps(brief).decode(), "last_run_at": run["finished_at"]}
         where = "WHERE id = ? AND coalesce(last_run_at, '') <= ?"
-        db.update("automations", latest, where, (automation["id"], run["finished_at"]))
+        db.update("automations", runs.as_last_run(run), where, (automation["id"], run["finished_at"]))
     return seq
-
-
-def void_windows(db: Database) -> None:
-    """`totals.add` takes every run to be of the last 7 days, so those sums must be made afresh."""
-    facts.put(db, "windows_day", "")
 
 
 def _file_fact(owner: int, path: str) -> str:

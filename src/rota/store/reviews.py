@@ -98,10 +98,3 @@ def forget_promotion(db: Database, item: str) -> None:
 def promotions(db: Database) -> dict[str, Row]:
     rows = db.all("SELECT item, digest, u.name AS author FROM promoted_items p JOIN users u ON u.id = p.author")
     return {row["item"]: row for row in rows}
-
-
-def run_using(db: Database, digest: str) -> str | None:
-    """A run that is executing with an item of this content. One that waits looks its items up again."""
-    executing = "status IN ('starting', 'running', 'cancelling')"
-    row = db.one(f"SELECT id FROM runs WHERE {executing} AND instr(library, ?) LIMIT 1", (digest,))
-    return row["id"] if row else None

@@ -54,9 +54,14 @@ def move(db: Database, id: str, to: Status, now: str, columns: Mapping[str, obje
     if to in states.FINAL:
         totals.add(db, run)
         if run["started_at"]:
-            brief = {"id": id, "status": to, "verdict": run["verdict"], "at": run["started_at"]}
-            automations.update(db, run["automation"], last_run=orjson.dumps(brief).decode(), last_run_at=now)
+            automations.update(db, run["automation"], **as_last_run(run))
     return run
+
+
+def as_last_run(run: Row) -> dict[str, object]:
+    """What its automation keeps of it."""
+    brief = {"id": run["id"], "status": run["status"], "verdict": run["verdict"], "at": run["started_at"]}
+    return {"last_run": orjson.dumps(brief).decode(), "last_run_at": run["finished_at"]}
 
 
 def finish(db: Database, id: str, result: Result, now: str, duration_ms: int | None = None) -> Row | None:
@@ -138,10 +143,10 @@ def executing(db: Database) -> list[Row]:
     return db.all(f"SELECT * FROM runs WHERE {_EXECUTING}")
 
 
-def unfinished_with(db: Database, digest: str) -> bool:
-    """Whether such a run uses a library item of this content."""
+def using(db: Database, digest: str) -> list[Row]:
+    """The unfinished ones that use a library item of this content."""
     which = "finished_at IS NULL AND instr(library, ?)"
-    return bool(db.one(f"SELECT 1 FROM runs INDEXED BY runs_unfinished WHERE {which} LIMIT 1", (digest,)))
+    return db.all(f"SELECT id, status FROM runs INDEXED BY runs_unfinished WHERE {which}", (digest,))
 
 
 def unfinished(db: Database, automation: str) -> list[Row]:
@@ -151,8 +156,16 @@ def unfinished(db: Database, automation: str) -> list[Row]:
     )
 
 
-def has_occurrence(db: Database, automation: str, occurrence: str) -> bool:
-    return bool(db.one("SELECT 1 FROM runs WHERE automation = ? AND occurrence = ?", (automation, occurrence)))
+def of_occurrence(db: Database, automation: str, occurrence: str) -> str | None:
+    row = db.one("SELECT id FROM runs WHERE automation = ? AND occurrence = ?", (automation, occurrence))
+    return row["id"] if row else None
+
+
+def nth_latest_delivery(db: Database, automation: str, n: int) -> str | None:
+    """When the webhook's delivery `n` before the next one arrived."""
+    latest = "SELECT queued_at FROM runs WHERE automation = ? AND trigger = 'webhook' ORDER BY seq DESC"
+    row = db.one(f"{latest} LIMIT 1 OFFSET ?", (automation, n - 1))
+    return row["queued_at"] if row else None
 
 
 def mark_seen(db: Database, now: str, run: Row) -> int:

@@ -70,6 +70,11 @@ def roll_windows(db: Database, today: date) -> None:
         facts.put(db, "windows_day", today.isoformat())
 
 
+def void_windows(db: Database) -> None:
+    """`add` takes every run to be of the last 7 days, so those sums must be made afresh."""
+    facts.put(db, "windows_day", "")
+
+
 def view(row: Row) -> Any:
     """A sum of nothing but unknowns is unknown, not 0."""
     totals = dict(row)

@@ -14,11 +14,6 @@ def register(db: Database, owner: int, path: str, now: str) -> Workspace:
     return cast(Workspace, dict(db.one("SELECT id, path FROM workspaces WHERE owner = ? AND path = ?", (owner, path))))
 
 
-def path_of(db: Database, id: str) -> str | None:
-    row = db.one("SELECT path FROM workspaces WHERE id = ?", (id,))
-    return row["path"] if row else None
-
-
 def get(db: Database, id: str) -> Row | None:
     row: Row | None = db.one("SELECT id, owner, path FROM workspaces WHERE id = ?", (id,))
     return row
