@@ -5,13 +5,14 @@ from typing import Annotated
 from fastapi import Header, Request, Response
 
 from rota import __version__
-from rota.api.routing import ADMINS, Routes, Rule, context_of, engine_of, read_content
+from rota.api.routing import ADMINS, Routes, Rule, context_of, engine_of
 from rota.core import limits
 from rota.core.errors import Forbidden
 from rota.core.fleet_views import FleetName, Workers
 from rota.core.policy import MACHINE
 from rota.fleet.assignment import Assignment
 from rota.fleet.messages import HOLDER, Message, Offer, Report
+from rota.request_body import read_content
 
 route = Routes()
 WORKERS = Rule("workers", ("use", MACHINE), admits_workers=True)

@@ -8,11 +8,12 @@ from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import Field
 
-from rota.api.routing import ADMINS, USERS, Routes, context_of, read_body, read_content
+from rota.api.routing import ADMINS, USERS, Routes, context_of, read_body
 from rota.core import limits, values
 from rota.core.errors import Refused
 from rota.core.machines import API, VIA, Machine, MachineStatus
 from rota.core.views import Page
+from rota.request_body import read_content
 from rota.service import machines
 from rota.service.context import Context
 

@@ -10,13 +10,13 @@ from urllib.parse import unquote
 import orjson
 from fastapi import Depends, Query, Request, Response
 from pydantic import BaseModel
-from starlette.requests import ClientDisconnect
 
 from rota.core import limits
-from rota.core.errors import Invalid, NotJson, TooLarge
+from rota.core.errors import Invalid, NotJson
 from rota.core.policy import EVERYONES, MACHINE, Action, Thing
 from rota.core.validation import checked
 from rota.daemon.engine import Engine
+from rota.request_body import media_type, read_content
 from rota.service import switch
 from rota.service.access import require
 from rota.service.context import Context
@@ -86,23 +86,11 @@ class Routes:
         return add
 
 
-async def read_content(request: Request, most: int = limits.BODY_BYTES) -> bytes:
-    content = bytearray()
-    try:
-        async for piece in request.stream():
-            content += piece
-            if len(content) > most:
-                raise TooLarge(f"The request is too large; the limit is {most >> 20} MiB.")
-    except ClientDisconnect:
-        raise Invalid("The body was cut short.") from None
-    return bytes(content)
-
-
 async def read_json(request: Request) -> dict[str, Any]:
     """An empty body is an empty object."""
     if not (content := await read_content(request)):
         return {}
-    if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
+    if media_type(request) != "application/json":
         raise NotJson("Send the body as JSON, with `Content-Type: application/json`.")
     try:
         body = orjson.loads(content.removeprefix(codecs.BOM_UTF8))

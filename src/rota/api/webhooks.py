@@ -2,9 +2,10 @@
 
 from fastapi import Request
 
-from rota.api.routing import PUBLIC, USERS, Named, Routes, context_of, read_content
+from rota.api.routing import PUBLIC, USERS, Named, Routes, context_of
 from rota.core import limits
 from rota.core.views import Automation
+from rota.request_body import read_content
 from rota.service import projects, webhooks
 
 HOOKS = "/hooks/"  # what is under it needs no token

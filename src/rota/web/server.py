@@ -7,15 +7,16 @@ from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import Headers, ImmutableMultiDict, MutableHeaders
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 from starlette.types import Message, Receive, Scope, Send
 
 from rota.core import limits
-from rota.core.errors import Forbidden, RotaError, TooLarge, Unreachable
+from rota.core.errors import Forbidden, RotaError, Unreachable
 from rota.core.origin import check_origin
 from rota.home import Home
+from rota.request_body import media_type, read_content
 from rota.runners.runtime import Runtime
 from rota.settings import Settings
 from rota.web import forwarded
@@ -138,14 +139,8 @@ class Dashboard:
 
 
 async def _read_form(request: Request) -> ImmutableMultiDict[str, str]:
-    if request.headers.get("content-type", "").partition(";")[0].lower() != "application/x-www-form-urlencoded":
+    if media_type(request) != "application/x-www-form-urlencoded":
         raise HTTPException(415, "Pages take forms. JSON goes to /api/v1, with a token.")
-    body = b""
-    try:
-        async for piece in request.stream():
-            if len(body := body + piece) > limits.YAML_BYTES:
-                raise TooLarge(f"The form is too large; the limit is {limits.YAML_BYTES >> 20} MiB.")
-    except ClientDisconnect:
-        raise HTTPException(400, "The form was cut short.") from None
+    body = await read_content(request, limits.YAML_BYTES)
     pairs = parse_qsl(body.decode(errors="replace"), keep_blank_values=True)
     return ImmutableMultiDict([(key, value.replace("\r\n", "\n")) for key, value in pairs])
