@@ -102,7 +102,7 @@ def _report(pid, reports):
 
 
 def _main():
-    libraries = ("celpy", "ruamel.yaml", "yaml", "rich.table", "rich.live", "uvicorn", "watchfiles")
+    libraries = ("celpy", "yaml", "rich.table", "rich.live", "uvicorn", "watchfiles")
     for name in ("rota.app", "rota.web.server", *libraries):
         importlib.import_module(name)
     for module in pkgutil.iter_modules(importlib.import_module("rota.cli").__path__, "rota.cli."):

@@ -22,9 +22,9 @@ from collections import deque
 from pathlib import Path
 
 import jsonschema
+import yaml
 from harness import ROTA
 from manual.pages import DOCS, examples
-from ruamel.yaml import YAML
 
 # The examples that no test runs as they are written, by how they start.
 NOT_RUN = {
@@ -123,7 +123,7 @@ class Reader:
         self.said += said
 
     def _apply(self, text):
-        for definition in YAML(typ="safe").load_all(text):
+        for definition in yaml.safe_load_all(text):
             jsonschema.validate(definition, json.loads((DOCS / "automation.schema.json").read_text()))
             self.applied.append(definition["name"])
         self.rota.cli("apply", "-", input=text)

@@ -4,9 +4,9 @@ from datetime import timedelta
 
 import jsonschema
 import pytest
+import yaml
 from folders import git
 from projects.agent import REMINDER, SHELL, call, create, refusal
-from ruamel.yaml import YAML
 
 JOB = "every: 1h\ncommand: echo one >> ran\n"
 
@@ -213,6 +213,6 @@ def test_the_schema_takes_what_rota_takes_and_refuses_mistakes(rota):
 
     assert rota.json("trust")["problems"] == []
     for file in (rota.workspace / ".rota").iterdir():
-        validator.validate(YAML(typ="safe").load(file))
+        validator.validate(yaml.safe_load(file.read_text()))
     for mistake in ({"promt": "Go."}, {"tier": "root"}, {"max_runs": 0}):
         assert not validator.is_valid(mistake)

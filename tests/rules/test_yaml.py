@@ -46,6 +46,16 @@ def test_a_file_reads_the_same_however_it_was_saved(encoding, newline):
     assert read(text.encode(encoding)) == [{"name": "café", "prompt": "one\ntwo\n"}]
 
 
+def test_what_is_written_is_easy_to_read():
+    keys = {"name": "Café 😀", "prompt": "One. \nTwo.\n", "steps": [{"id": "a", "needs": ["b"]}]}
+    assert (
+        yaml_text.write([keys])
+        == "name: Café 😀\nprompt: |\n  One. \n  Two.\nsteps:\n  - id: a\n    needs:\n      - b\n"
+    )
+    schema = {"output_schema": {"n": {"enum": ["1e3", 1000, "tRue", True, 1e-07]}}}
+    assert read(yaml_text.write([schema])) == [schema]
+
+
 def test_a_mapping_can_merge_another():
     assert read("a: &base {x: 1, y: 2}\nb: {<<: *base, y: 3}")[0]["b"] == {"x": "1", "y": "3"}
 
@@ -63,6 +73,11 @@ def test_a_mapping_can_merge_another():
         ("```yaml\nname: a\n```", "Markdown fence"),
         ("name:\xa0a\nnotify: b", "line 1 has a no-break space"),
         ("a: &a [*a]", "unknown alias"),
+        ("name: é\nprompt: |\n  é\n\tb", "line 4: .*tab"),
+        ('name: a\ncommand: "grep \\d"', "line 2: .*backslash"),
+        ('name: "a\nprompt: b\nevery: 1d', "line 1: .*end of stream"),
+        ("steps:\n  - a\n b: c", "line 3: .*indentation"),
+        ("name: !%ff a", "line 1"),
         (b"name: caf\xe9\n", "UTF-8"),
         ('name: "\\U00110000"', "out of range"),
         ('name: "\\UFFFFFFFF"', "out of range"),

@@ -59,6 +59,27 @@ def test_connecting_keeps_the_order_that_was_implied_and_the_comments():
             edited(source, edit, form)
 
 
+@pytest.mark.parametrize(
+    ("source", "result"),
+    [
+        (
+            "  - id: a\n    prompt: |\n      é😀\n  # then\n  - id: b  # two\n    Needs:\n      - a\n    command: x",
+            "  - id: a\n    prompt: |\n      é😀\n  # then\n  - id: b  # two\n    Needs: [a, z]\n    command: x\n"
+            "  - id: z\n    notify: Hi\n    needs: [a]\n",
+        ),
+        (
+            '[{"id": "a", "command": "é"},\n {"id": "b", "command": "y",}]  # pasted',
+            '[{"id": "a", "command": "é"},\n {"id": "b", "command": "y", needs: [a, z],}, '
+            "{id: z, notify: Hi, needs: [a]}]  # pasted\n",
+        ),
+    ],
+)
+def test_editing_steps_leaves_the_rest_of_their_text_alone(source, result):
+    added = edited(source, "add_step", {"new_id": "z", "new_kind": "notify", "new_text": "Hi", "new_after": "a"})
+    assert edited(added, "connect", {"first": "z", "then": "b"}) == result
+    assert edited("", "add_step", {"new_id": "z", "new_kind": "notify", "new_text": "Hi"}) == "- id: z\n  notify: Hi\n"
+
+
 def test_a_workflow_is_started_with_inputs_approved_and_retried(rota, model, page, markup):
     (folder := rota.workspace / ".rota/workflows/pack").mkdir(parents=True)
     (folder / "WORKFLOW.yaml").write_text(

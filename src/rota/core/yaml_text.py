@@ -3,15 +3,15 @@
 Every scalar is read as text, and the model that receives it decides what it means. So `name: no`, `command: true`
 and an unquoted `09:00` stay what was typed.
 
-ruamel.yaml is imported where it is used: most pages that import this module never read or write YAML.
+The parser is libyaml, through PyYAML. That is imported where it is used: most pages never read or write YAML.
 """
 
-import io
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from rota.core import limits
@@ -20,11 +20,19 @@ from rota.core.unseen import visible
 from rota.core.values import snake
 
 if TYPE_CHECKING:
-    from ruamel.yaml import YAML
-    from ruamel.yaml.error import MarkedYAMLError
-    from ruamel.yaml.reader import ReaderError
+    import yaml
 
 _NULLS = {"", "~", "null", "Null", "NULL"}
+_UNFINISHED = "could not find expected ':'|end of stream|expected ',' or"  # found only past the line that is at fault
+_ADVICE = {
+    "values are not allowed|cannot start any token|alphabetic or numeric|unexpected ':'|comment or line break": (
+        "put quotes around a value that starts with *, @ or >, or holds ': '"
+    ),
+    "Unicode character escape": "a \\u or \\U escape is out of range; write the character itself",
+    "escape character|hexdecimal": "in double quotes a backslash is written twice; or use single quotes",
+    "incompatible YAML": "its %YAML version is out of range",
+    "expected key|expected '-'": "check the indentation, and that nothing follows a closing quote or bracket",
+}
 
 
 @dataclass
@@ -51,42 +59,46 @@ def read(content: bytes, source: str) -> list[Document]:
     """The documents in a file, less the empty ones."""
     if len(content) > limits.YAML_BYTES:
         raise Invalid(f"{source} is too large; the limit is {limits.YAML_BYTES >> 20} MiB")
-    from ruamel.yaml.error import MarkedYAMLError, YAMLError
-    from ruamel.yaml.reader import ReaderError
+    import yaml
 
     try:
         return _Builder(content, source).documents()
-    except MarkedYAMLError as error:
-        mark = error.problem_mark or error.context_mark
+    except yaml.MarkedYAMLError as error:
+        mark: Any = (re.search(_UNFINISHED, str(error.problem)) and error.context_mark) or error.problem_mark
         raise Invalid(f"{source}, line {mark.line + 1}: this is not valid YAML: {_explain(error, content)}") from None
-    except YAMLError as error:
-        if isinstance(error, ReaderError) and error.encoding == "unicode" and (line := _line_of(error, content)):
+    except yaml.reader.ReaderError as error:
+        if "control" in error.reason and (line := _line_of(error.character, content)):
             what = f"it holds the control character U+{error.character:04X}, as text from a terminal can"
             raise Invalid(f"{source}, line {line}: {what}; remove it") from None
-        cause = str(error).partition("\n")[0]
-        raise Invalid(f"{source} is not readable text ({cause}); save it as UTF-8") from None
-    except (ValueError, OverflowError, AssertionError):  # the parser raises these bare, with no line
-        raise Invalid(f"{source} is not valid YAML: a \\U escape or its %YAML version is out of range") from None
+        raise Invalid(f"{source} is not readable text ({error.reason}); save it as UTF-8") from None
+    except UnicodeError:  # raised bare, for the percent escapes of a tag
+        raise Invalid(f"{source}: a value that starts with ! is a YAML tag; put quotes around it") from None
 
 
-def _line_of(error: "ReaderError", content: bytes) -> int | None:
+def events(content: bytes | str) -> Iterator[Any]:
+    import yaml
+
+    found: Iterator[Any] = yaml.parse(content, yaml.CBaseLoader)
+    return found
+
+
+def _line_of(character: int, content: bytes) -> int | None:
     """None for a NUL, which more likely means another encoding."""
-    at = content.find(chr(error.character).encode()) if error.character else -1
+    at = content.find(chr(character).encode()) if character else -1
     return content.count(b"\n", 0, at) + 1 if at >= 0 else None
 
 
-def _explain(error: "MarkedYAMLError", content: bytes) -> str:
-    problem = str(error.problem)
-    if "'\\t'" in problem:
+def _explain(error: "yaml.MarkedYAMLError", content: bytes) -> str:
+    problem, text = str(error.problem), content.decode(json.detect_encoding(content), "replace")
+    rest = text[error.problem_mark.index :] if error.problem_mark else ""
+    if rest.startswith("\t"):
         return "it has a tab; indent with spaces"
-    if "'`'" in problem and content.lstrip().startswith(b"```"):
+    if rest.startswith("`") and text.lstrip().startswith("```"):
         return "it is inside a Markdown fence; remove the lines with ```"
-    if pasted := re.search(rb"(?m)^ *(?:\w+:)?\xc2\xa0", content):
-        line = content.count(b"\n", 0, pasted.start()) + 1
+    if pasted := re.search(r"(?m)^ *(?:\w+:)?\xa0", text):
+        line = text.count("\n", 0, pasted.start()) + 1
         return f"{problem}; line {line} has a no-break space, as text from a web page can; type a plain one"
-    if re.search("mapping values are not allowed|alias|cannot start any token|alphabetic or numeric", problem):
-        return f"{problem}; put quotes around a value that starts with * or @, or holds ': '"
-    return problem
+    return next((f"{problem}; {advice}" for cause, advice in _ADVICE.items() if re.search(cause, problem)), problem)
 
 
 def _typed(text: str) -> Any:
@@ -100,10 +112,9 @@ class _Builder:
     """Builds values from parser events, so that a limit is met before the work that it limits."""
 
     def __init__(self, content: bytes, source: str) -> None:
-        from ruamel.yaml import YAML, events
+        import yaml
 
-        self._events: Iterator[Any] = YAML(typ="safe", pure=True).parse(content)
-        self._kinds, self._source = events, source
+        self._events, self._kinds, self._source = events(content), yaml.events, source
         self._anchors: dict[str, tuple[Any, int]] = {}
         self._aliases = self._nodes = 0
 
@@ -180,31 +191,38 @@ class _Builder:
         return mapping
 
 
-def writer() -> "YAML":
-    from ruamel.yaml import YAML
+def write(documents: Sequence[Any], in_brackets: bool = False) -> str:
+    import yaml
 
-    yaml = YAML()
-    yaml.width = 1 << 30
-    yaml.indent(mapping=2, sequence=4, offset=2)
-    return yaml
-
-
-def write(documents: Sequence[Mapping[str, Any]]) -> str:
-    yaml, out = writer(), io.StringIO()
-    yaml.dump_all([styled(document) for document in documents], out)
-    # These reorder text on a screen. `styled` has put them in double quotes, where an escape means the same.
-    return re.sub("[\u202a-\u202e\u2066-\u2069]", lambda found: f"\\u{ord(found[0]):04x}", out.getvalue())
+    text = yaml.dump_all(
+        documents, Dumper=_writer(), default_flow_style=in_brackets, sort_keys=False, allow_unicode=True, width=1 << 30
+    )
+    # These reorder text on a screen. `_style` has put them in double quotes, where an escape means the same.
+    return re.sub("[\u202a-\u202e\u2066-\u2069]", lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
-def styled(value: Any) -> Any:
-    from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString
+def _style(text: str) -> str | None:
+    if "\t" in text or visible(text) != text or text[:1].isspace() or re.fullmatch(r"[\d:]+", text):
+        return '"'
+    return "|" if "\n" in text else None if _typed(text) is text else "'"
 
-    if isinstance(value, Mapping):
-        return {key: styled(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [styled(item) for item in value]
-    if not isinstance(value, str):
-        return value
-    if "\t" in value or visible(value) != value or value[:1].isspace() or re.fullmatch(r"[\d:]+", value):
-        return DoubleQuotedScalarString(value)
-    return LiteralScalarString(value) if "\n" in value else value
+
+@cache
+def _writer() -> "type[yaml.SafeDumper]":
+    """Not libyaml's, which escapes emoji and does not indent lists."""
+    import yaml
+
+    class Writer(yaml.SafeDumper):
+        def ignore_aliases(self, data: Any) -> bool:
+            return True
+
+        def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
+            super().increase_indent(flow)
+
+        def analyze_scalar(self, scalar: str) -> Any:
+            analysis = super().analyze_scalar(scalar)
+            analysis.allow_block = True  # a prompt stays readable, though a line of it ends in a space
+            return analysis
+
+    Writer.add_representer(str, lambda to, text: to.represent_scalar("tag:yaml.org,2002:str", text, _style(text)))
+    return Writer

@@ -1,7 +1,6 @@
 """Adding and connecting steps in the editor's YAML, with its comments and layout kept."""
 
-import io
-import textwrap
+import contextlib
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,6 +12,8 @@ from rota.core.validation import checked
 from rota.web.yaml_field import read_yaml
 
 EDITS = ("add_step", "connect", "disconnect")
+_BY_HAND = "this YAML cannot be changed for you; edit its text"
+_Needs = dict[int, list[str]]  # to be written, by the position of the step
 
 
 class Shape(values.Keys):
@@ -23,69 +24,65 @@ class Shape(values.Keys):
 
 
 def edited(source: str, edit: str, form: Mapping[str, str]) -> str:
-    from ruamel.yaml.error import YAMLError
-
-    data = read_yaml("steps", source).data
-    specs = checked(Shape, {"steps": data}).steps if data else []
-    yaml = yaml_text.writer()
-    yaml.preserve_quotes = True
-    try:
-        steps = yaml.load(source) if data else []
-    except (YAMLError, ValueError):
-        steps = None
+    steps = read_yaml("steps", source).data or []
+    specs, new = checked(Shape, {"steps": steps}).steps if steps else [], None
     if not isinstance(steps, list):
-        raise Invalid.field("steps", "this YAML cannot be changed for you; edit its text")
+        raise Invalid.field("steps", _BY_HAND)
     if edit == "add_step":
-        _add(steps, specs, *(form.get(f"new_{key}", "").strip() for key in ("id", "kind", "text", "after")))
+        new = _new_step(*(form.get(f"new_{key}", "").strip() for key in ("id", "kind", "text")))
+        needs = _needs_on_adding(specs, form.get("new_after", "").strip())
     else:
-        _connect(steps, specs, form.get("first", "").strip(), form.get("then", "").strip(), edit == "connect")
-    yaml.dump(steps, out := io.StringIO())
-    text = textwrap.dedent(out.getvalue())
-    for problem in step_problems(checked(Shape, {"steps": read_yaml("steps", text).data}).steps, ()):
+        needs = _needs_on_joining(specs, form.get("first", "").strip(), form.get("then", "").strip(), edit == "connect")
+    text, changed = _rewritten(source, steps, new, needs)
+    for problem in step_problems(checked(Shape, {"steps": changed}).steps, ()):
         if problem["field"].endswith((".needs", ".id")):  # the others may be mended later, and saving checks them
             raise Invalid.field("steps", f"Not changed: {problem['message']}")
     return text
 
 
-def _add(steps: list[Any], specs: list[StepSpec], id: str, kind: str, text: str, after: str) -> None:
+def _rewritten(source: str, steps: list[Any], new: dict[str, str] | None, needs: _Needs) -> tuple[str, list[Any]]:
+    """The text, and what it says."""
+    from rota.core import yaml_edit
+
+    wanted = [
+        values.plain_keys(step) | ({"needs": needs[position]} if position in needs else {})
+        for position, step in enumerate([*steps, new] if new else steps)
+    ]
+    with contextlib.suppress(Invalid):
+        text = source if not new else yaml_edit.with_item(source, new) if steps else yaml_text.write([[new]])
+        read_yaml("steps", text)  # the next edit takes only what is YAML
+        changed = read_yaml("steps", text := yaml_edit.with_lists(text, "needs", needs)).data
+        if [values.plain_keys(step) for step in changed] == wanted:
+            return text, changed
+    raise Invalid.field("steps", _BY_HAND)
+
+
+def _new_step(id: str, kind: str, text: str) -> dict[str, str]:
     if not id or not text or kind not in KINDS:
         raise Invalid.field("steps", "Give the new step an id, and say what it does.")
     try:
-        step = yaml_text.styled({"id": values.require_identifier(id), kind: text})
+        return {"id": values.require_identifier(id), kind: text}
     except ValueError as error:
         raise Invalid.field("steps", str(error)) from None
+
+
+def _needs_on_adding(specs: list[StepSpec], after: str) -> _Needs:
     last = specs[-1].id if specs else ""
-    if not in_order(specs) or after not in ("", last):
-        _spell_out(steps, specs)
-        step["needs"] = _in_brackets([need.strip() for need in (after or last).split(",") if need.strip()])
-    steps.append(step)
+    if in_order(specs) and after in ("", last):
+        return {}
+    return _spelled_out(specs) | {len(specs): [need.strip() for need in (after or last).split(",") if need.strip()]}
 
 
-def _connect(steps: list[Any], specs: list[StepSpec], first: str, then: str, join: bool) -> None:
+def _needs_on_joining(specs: list[StepSpec], first: str, then: str, join: bool) -> _Needs:
     needs = needs_of(specs)
     if first not in needs or then not in needs:
         raise Invalid.field("steps", "Name two of the steps, or pick them in the graph.")
     if not join and first not in needs[then]:
         raise Invalid.field("steps", f"{then} does not need {first}.")
-    _spell_out(steps, specs)
     wanted = [need for need in needs[then] if need != first] + [first] * join
-    _set_needs(steps[[spec.id for spec in specs].index(then)], wanted)
+    return _spelled_out(specs) | {[spec.id for spec in specs].index(then): wanted}
 
 
-def _spell_out(steps: list[Any], specs: list[StepSpec]) -> None:
+def _spelled_out(specs: list[StepSpec]) -> _Needs:
     """One `needs` ends the rule that steps run in order, so that order is written down first."""
-    if in_order(specs):
-        for step, before in zip(steps[1:], specs, strict=False):
-            _set_needs(step, [before.id])
-
-
-def _set_needs(step: dict[str, Any], needs: list[str]) -> None:
-    step[next((key for key in step if values.snake(key) == "needs"), "needs")] = _in_brackets(needs)
-
-
-def _in_brackets(items: list[str]) -> Any:
-    from ruamel.yaml.comments import CommentedSeq
-
-    listed = CommentedSeq(items)
-    listed.fa.set_flow_style()
-    return listed
+    return {position: [before.id] for position, before in enumerate(specs[:-1], 1)} if in_order(specs) else {}

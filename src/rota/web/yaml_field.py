@@ -1,7 +1,6 @@
 """The text of a form field that holds YAML."""
 
 import json
-import textwrap
 from functools import lru_cache
 from typing import Any
 
@@ -23,6 +22,6 @@ def as_yaml(value: Any) -> str:
     return _json_as_yaml(json.dumps(value))
 
 
-@lru_cache(maxsize=16)  # a thousand steps take a third of a second, and a live page asks again and again
+@lru_cache(maxsize=16)  # a thousand steps take a tenth of a second, and a live page asks again and again
 def _json_as_yaml(source: str) -> str:
-    return textwrap.dedent(yaml_text.write([json.loads(source)]))
+    return yaml_text.write([json.loads(source)])
