@@ -11,6 +11,8 @@ from rota.runners.runtime import Runtime
 from rota.settings import Settings
 from rota.testing import ScriptedModel
 
+pytest_plugins = ["gateways"]
+
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=200)
 hypothesis.settings.load_profile("seeded")
 # A shell starts a background job with Ctrl-C ignored, and the commands under test would inherit that.

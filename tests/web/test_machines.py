@@ -6,7 +6,6 @@ from urllib.parse import parse_qs, urlsplit
 
 import httpx
 import pytest
-from gateways import gateway_and_box, with_no_machines
 from people import add_user
 from playwright.sync_api import expect
 from starlette.requests import Request
@@ -20,30 +19,23 @@ from rota.web.visit import Site, Visit
 GATEWAYS_OWN = ("/static/", "/machines", "/account", "#")
 
 
-@pytest.fixture(scope="module")
-def daemons(tmp_path_factory, cache_dir, forker):
-    yield from gateway_and_box(tmp_path_factory, cache_dir, forker)
+@pytest.fixture
+def rota(gateway):
+    return gateway
 
 
 @pytest.fixture
-def rota(daemons):
-    return with_no_machines(daemons[0])
+def model(shared_model):
+    return shared_model
 
 
 @pytest.fixture
-def model(daemons):
-    return daemons[2]
-
-
-@pytest.fixture
-def box(daemons):
-    box = daemons[1] if daemons[1].process else daemons[1].start()
-    yield box
-    box.process.send_signal(signal.SIGCONT)
+def box(unregistered_box):
+    return unregistered_box
 
 
 def register(rota, box):
-    MachinesClient(rota.api).add("box", box.url, box.token)
+    rota.machines.add("box", box.url, box.token)
 
 
 def test_a_journey_on_another_machine(rota, box, page, model, markup):
@@ -196,7 +188,7 @@ def test_what_a_machine_lacks_or_refuses_is_said_and_signs_nobody_out(rota, http
     box.add("kept", command="true")
     box.restart(automations=False)
     made = PeopleClient(box.api).make_token("gateway")
-    MachinesClient(rota.api).add("box", box.url, made["token"])
+    rota.machines.add("box", box.url, made["token"])
 
     overview, kept = (http.get(f"{path}?machine=box").text for path in ("/", "/automations/kept"))
     assert "switched off" in overview and "/automations?" not in overview and "/automations/new" not in overview
