@@ -89,6 +89,18 @@ def test_a_secret_does_not_pass_to_the_next_run_or_to_the_provider(rota, model):
     assert set((rota.user_home / "keys-used").read_text().split("\n")) == {"key:", ""}
 
 
+def test_a_value_is_stored_without_the_blanks_that_came_with_it(rota):
+    given = {"TOKEN": "\ufeff a token\xa0\r\n \r\n", "KEY": "  first\r\nsecond\rthird\r\n\r\n"}
+    for name, value in given.items():
+        rota.cli("secret", "set", name, input=value)
+    rota.cli("secret", "set", "EXACT", "--exact", input=" as it is\r\n")
+    rota.add("job", command='printf "%s|" "$TOKEN" "$KEY" "$EXACT" > got', secrets=[*given, "EXACT"])
+
+    rota.run("job")
+
+    assert (rota.workspace / "got").read_bytes() == b"a token|  first\nsecond\nthird| as it is\r\n|"
+
+
 def test_bad_names_values_and_removals_are_refused(rota):
     store(rota)
     rota.add("job", command="true", secrets=["PHRASE"])

@@ -25,6 +25,7 @@ from rota.client.library import LibraryClient
 from rota.core import limits, phrases
 from rota.core.errors import Invalid, RotaError
 from rota.core.library_views import Checked, ItemDetail, ItemRef, OwnScope, place_of
+from rota.core.pasted import with_line_feeds
 
 
 @click.group(
@@ -142,7 +143,7 @@ def _text_in(source: BinaryIO) -> str:
     if source.read(1):
         raise Invalid(f"{source.name} is too large; the limit is {limits.ITEM_FILE_CHARS:,} characters.")
     try:
-        return content.decode("utf-8-sig").replace("\r\n", "\n")
+        return with_line_feeds(content.decode("utf-8-sig"))
     except UnicodeError:
         raise Invalid(f"{source.name} is not UTF-8 text; save it as UTF-8.") from None
 

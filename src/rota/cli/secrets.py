@@ -9,18 +9,18 @@ from rota.cli.showing import local
 from rota.cli.terminal import print_json, say, table
 from rota.core import limits
 from rota.core.errors import Invalid
+from rota.core.pasted import secret_in
 
 
-def hidden_input(what: str) -> str:
+def hidden_input(what: str, exact: bool = False) -> str:
     """Not from an argument, which other users can read and the shell's history keeps."""
     if sys.stdin.isatty():
         return str(click.prompt(what, hide_input=True, err=True))
     try:
-        return (
-            sys.stdin.buffer.read(4 * limits.SECRET_CHARS + 8).decode("utf-8-sig").removesuffix("\n").removesuffix("\r")
-        )
+        text = sys.stdin.buffer.read(4 * limits.SECRET_CHARS + 8).decode("utf-8-sig")
     except UnicodeDecodeError:
         raise Invalid("The input is not UTF-8 text.") from None
+    return text if exact else text.removesuffix("\n").removesuffix("\r")
 
 
 @click.group("secret")
@@ -30,12 +30,17 @@ def secret_command() -> None:
 
 @secret_command.command("set")
 @click.argument("name")
+@click.option("--exact", is_flag=True, help="Keep its blanks and line ends as they are, the last one too.")
 @json_option
-def set_secret(name: str, as_json: bool) -> None:
-    """Store a value, encrypted. It is asked for, or read from standard input."""
+def set_secret(name: str, exact: bool, as_json: bool) -> None:
+    """Store a value, encrypted. It is asked for, or read from standard input.
+
+    Blanks around it are dropped, and Windows line ends become plain ones.
+    """
     client = connect()
     client.health()  # before anybody types it
-    secret = client.set_secret(name, hidden_input("Value"))
+    given = hidden_input("Value", exact)
+    secret = client.set_secret(name, given if exact else secret_in(given))
     print_json(secret) if as_json else say(f"Stored {name}. An automation gets it with --secrets {name}.")
 
 

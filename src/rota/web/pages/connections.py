@@ -3,6 +3,7 @@
 from starlette.responses import Response
 
 from rota.core.errors import RotaError
+from rota.core.pasted import secret_in
 from rota.web.visit import Pages, Visit, damaged_form
 
 page = Pages()
@@ -31,7 +32,7 @@ def change(visit: Visit) -> Response:
             case "remove destination":
                 client.remove_destination(name)
             case "add secret":
-                client.set_secret(name, value.rstrip("\n"))
+                client.set_secret(name, secret_in(value))
             case "remove secret":
                 client.remove_secret(name)
             case _:
