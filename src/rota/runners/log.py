@@ -31,6 +31,7 @@ class RunLog:
         self._room = limits.LOG_HEAD_CHARS
         self._tail: deque[tuple[str, LogKind, str]] = deque()
         self._tail_size = self._left_out = 0
+        self._closed = False
 
     def stream(self, step: str, kind: LogKind, piece: str) -> None:
         """Adds a piece of running text."""
@@ -53,6 +54,9 @@ class RunLog:
                 self._write(*key, self._streams.pop(key).flush())
 
     def close(self) -> None:
+        """What comes later is dropped: the descriptor's number may be another file's by then."""
+        if self._closed:
+            return
         if self._left_out:
             self._streams.clear()
             # The cut may have split a credential, so the first part of the tail is read by the scrubber but not kept.
@@ -63,6 +67,7 @@ class RunLog:
             self._write(*entry[:2], self._scrub(*entry))
         for (step, kind), stream in self._streams.items():
             self._write(step, kind, stream.flush())
+        self._closed = True
         if self._fd is not None:
             os.close(self._fd)
 
@@ -82,7 +87,7 @@ class RunLog:
         return self._streams.setdefault((step, kind), StreamRedactor(self._redactor)).feed(piece)
 
     def _write(self, step: str, kind: LogKind, text: str) -> None:
-        if not text:
+        if self._closed or not text:
             return
         with contextlib.suppress(OSError):  # a full disk must not fail work that is under way; the store reports it
             if self._fd is None:
