@@ -26,7 +26,7 @@ from rota.core.graph import Graph, Step, Wake, outcome, passed
 from rota.core.inputs import read_inputs
 from rota.core.redact import Redactor, clean, shorten
 from rota.core.result import Exact, Result
-from rota.core.states import Reason, Status, stopped_status
+from rota.core.states import Reason, Status
 from rota.core.steps import STEP_FIELDS
 
 Then = Callable[[Result], None]
@@ -342,7 +342,7 @@ class _FanOut:
             ended = [
                 (replace(self._each, id=f"item {index}"), result) for index, result in sorted(self._results.items())
             ]
-            cut = [(self._each, Result(stopped_status(stop), stop))] if stop and self._waiting else []
+            cut = [(self._each, Result.stopped(stop))] if stop and self._waiting else []
             exacts = [result.passed_on for _, result in ended]
             content = b"".join(exact.content.removesuffix(b"\n") + b"\n" for exact in exacts if exact.content)
             data = [exact.output if (structured := exact.structured) is None else structured for exact in exacts]

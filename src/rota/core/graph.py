@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from rota.core.inputs import Input
 from rota.core.result import Result
-from rota.core.states import Reason, Status, stopped_status
+from rota.core.states import Reason, Status
 from rota.core.steps import Retry, StepKind
 from rota.core.usage import total
 from rota.core.views import Verdict
@@ -101,7 +101,7 @@ def outcome(ended: list[tuple[Step, Result]], stop: Reason | None) -> Result:
 
     verdict: Verdict | None = None
     if stop and not unknown and any(result.reason is stop for _, result in ended):
-        ending = Result(stopped_status(stop), stop, next((result.error for _, result in bad if result.error), None))
+        ending = Result.stopped(stop, next((result.error for _, result in bad if result.error), None))
     elif bad:
         # What cannot be handled goes first, so that a step that holds these cannot handle it either.
         step, ending = (unknown or [each for each in bad if each[1].reason is Reason.BUDGET] or bad)[0]

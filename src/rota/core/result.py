@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from rota.core.changes import Sighting
-from rota.core.states import Reason, Status
+from rota.core.states import Reason, Status, stopped_status
 from rota.core.usage import FREE, Usage
 from rota.core.views import Verdict
 
@@ -65,6 +65,10 @@ class Result:
     sighting: Sighting | None = None  # of a watched command
     difference: str | None = None  # from the last completed run's sighting
     exact: Exact | None = None
+
+    @classmethod
+    def stopped(cls, cause: Reason, error: str | None = None, output: str | None = None) -> "Result":
+        return cls(stopped_status(cause), cause, error, output)
 
     @cached_property
     def passed_on(self) -> Exact:

@@ -2,7 +2,7 @@
 
 import graphlib
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -16,7 +16,7 @@ from rota.core.views import Outline, Problem
 StepKind = Literal["prompt", "command", "tool", "notify", "approval", "uses"]
 Thinking = Literal["off", "minimal", "low", "medium", "high", "xhigh", "max"]
 Schema = Annotated[dict[str, Any], BeforeValidator(read_schema)]
-KINDS: tuple[StepKind, ...] = ("prompt", "command", "tool", "notify", "approval", "uses")
+KINDS: tuple[StepKind, ...] = get_args(StepKind)
 AGENT_KEYS = ("model", "thinking", "tier", "tools", "skills", "output_schema")
 STEP_FIELDS = ("status", "exit_code", "output", "data", "error", "verdict")
 _INHERITED = "For its agent. Default: the automation's."

@@ -16,7 +16,7 @@ from rota.core.errors import StoreFailure
 from rota.core.flow import Task
 from rota.core.graph import Lane
 from rota.core.result import Result
-from rota.core.states import Reason, Status, stopped_status
+from rota.core.states import Reason, Status
 from rota.core.times import duration_words, parse_duration
 from rota.core.usage import FREE, UNKNOWN, total
 from rota.daemon.deadline import Deadline
@@ -135,7 +135,7 @@ class Attempts:
                     self._unused.append(lane)
                     if self._queued and not self._busy:
                         self._deadline.stand_still()
-            return Result(stopped_status(stop.result()), stop.result())
+            return Result.stopped(stop.result())
 
     async def _take_slot(self, lane: Lane, stop: asyncio.Future[Reason]) -> bool:
         if lane in self._unused:

@@ -15,7 +15,7 @@ from rota.core.errors import StoreFailure
 from rota.core.flow import Flow, Task
 from rota.core.graph import Lane
 from rota.core.result import Result
-from rota.core.states import Reason, Status, stopped_status
+from rota.core.states import Reason, Status
 from rota.core.times import duration_words
 from rota.daemon.attempts import STORE_RETRY_SECONDS, Attempts
 from rota.daemon.deadline import Deadline
@@ -188,7 +188,7 @@ class Execution:
         for key, task in list(self._approvals.items()) if self._decided or cause else ():
             result = self._journal.decision(task)
             if not result and cause:
-                self._journal.ended(task, result := Result(stopped_status(cause), cause))
+                self._journal.ended(task, result := Result.stopped(cause))
             if result:
                 del self._approvals[key]
                 self._flow.finish(key, result)

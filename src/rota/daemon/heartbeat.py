@@ -31,7 +31,6 @@ class Heartbeat:
             urllib.request.urlopen(url, timeout=_HEARTBEAT_PATIENCE).close()
             self.warning = None
         except (OSError, ValueError, http.client.HTTPException) as error:
-            cause = (
-                error if isinstance(error, OSError) else "it is not a usable URL"
-            )  # the others quote it, and it is a key
+            # The other errors quote the URL, and it is a key.
+            cause = error if isinstance(error, OSError) else "it is not a usable URL"
             self.warning = f"The heartbeat URL could not be fetched: {cause}"

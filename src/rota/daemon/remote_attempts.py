@@ -11,7 +11,7 @@ from datetime import datetime, timedelta
 from rota.core.flow import Task
 from rota.core.graph import Lane
 from rota.core.result import Result
-from rota.core.states import Reason, Status, stopped_status
+from rota.core.states import Reason, Status
 from rota.daemon.attempts import Attempts, time_limit
 from rota.daemon.deadline import Deadline
 from rota.daemon.slots import Slots
@@ -62,7 +62,7 @@ class RemoteAttempts(Attempts):
 
         with self._stoppable(task) as stop:
             if not row and not await self._stored(assign, stop):
-                return Result(stopped_status(stop.result()), stop.result())
+                return Result.stopped(stop.result())
             return await self._judged(task, self._on_worker(task, self._journal.assigned[place], stop))
 
     async def _on_worker(self, task: Task, row: Row, stop: asyncio.Future[Reason]) -> Result:

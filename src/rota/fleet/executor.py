@@ -16,7 +16,7 @@ from rota.core.errors import NotFound, Unavailable
 from rota.core.fleet_views import Worker, Workers, busy_words, unserved_words
 from rota.core.policy import Thing, allows
 from rota.core.result import Result
-from rota.core.states import Reason, Status, stopped_status
+from rota.core.states import Reason, Status
 from rota.core.times import duration_words, parse_duration
 from rota.fleet import roster, temporal
 from rota.fleet.assignment import ASK_AGAIN, NOT_YOURS, Assignment
@@ -97,7 +97,7 @@ class TemporalExecutor:
             if assignment.worker:
                 return await self._last_word(assignment)
             if stop.done():
-                return assignment.end(Result(stopped_status(stop.result()), stop.result()))
+                return assignment.end(Result.stopped(stop.result()))
             words = f"No worker with the label {assignment.label} took it within {duration_words(limits.WORKER_WAIT)}."
             return assignment.end(closed.result() if closed.done() else Result(Status.FAILED, Reason.NO_WORKER, words))
         finally:

@@ -11,7 +11,7 @@ from rota.core import limits
 from rota.core.changes import Sighting
 from rota.core.log_views import LogKind
 from rota.core.result import Exact, Result
-from rota.core.states import Reason, Status, stopped_status
+from rota.core.states import Reason, Status
 from rota.runners.job import Job, StepFailure, Stopped, unconfirmed
 from rota.runners.place import Place, Running
 from rota.runners.process import Process
@@ -79,7 +79,7 @@ async def run_command(job: Job, place: Place, grace: float) -> Result:
         result = _ended(job, code, stdout, stderr) if code is not None else None
     except Stopped:
         confirmed = await process.end(grace)
-        result = Result(stopped_status(job.stop.result()), job.stop.result(), output=stdout.shown())
+        result = Result.stopped(job.stop.result(), output=stdout.shown())
     return result if result and confirmed else replace(unconfirmed(), output=stdout.shown())
 
 

@@ -13,7 +13,7 @@ from rota.core.items import Tool
 from rota.core.redact import Redactor, credentials_in
 from rota.core.result import Exact, Result
 from rota.core.sandbox import Sandbox
-from rota.core.states import Reason, Status, stopped_status
+from rota.core.states import Reason, Status
 from rota.core.times import parse_duration
 from rota.home import Home
 from rota.library.items import Item
@@ -46,7 +46,7 @@ async def _run_tool(job: Job) -> Result:
     if not called.confirmed:
         return unconfirmed()
     if called.stopped:
-        return Result(stopped_status(called.stopped), called.stopped)
+        return Result.stopped(called.stopped)
     if called.failed:
         return Result(Status.FAILED, Reason.TOOL, job.error(called.text))
     job.log.add(job.key, "result", job.redactor.shown(called.text, limits.LISTED_OUTPUT_CHARS))
@@ -91,7 +91,7 @@ class LocalExecutor:
             else:
                 result = await self._run_agent(job)
         except Stopped:
-            return Result(stopped_status(job.stop.result()), job.stop.result())
+            return Result.stopped(job.stop.result())
         except StepFailure as failure:
             return Result(Status.FAILED, failure.reason, job.error(str(failure)))
         if result.reason is Reason.SURVIVORS:

@@ -18,7 +18,7 @@ from rota.core.items import Tool
 from rota.core.redact import Redactor
 from rota.core.result import Result
 from rota.core.sandbox import Sandbox
-from rota.core.states import Reason, Status, stopped_status
+from rota.core.states import Reason, Status
 from rota.core.usage import UNKNOWN
 from rota.fleet.messages import Offer, Order
 from rota.fleet.worker.item_cache import ItemCache
@@ -108,7 +108,7 @@ class RemoteStep:
                 raise Stopped
             return await self._site.local.run(self._equipped(job, order, items))
         except Stopped:
-            return Result(stopped_status(self._stop.result()), self._stop.result())
+            return Result.stopped(self._stop.result())
         except StepFailure as failure:
             return Result(Status.FAILED, failure.reason, job.error(str(failure)))
         except Exception as error:
