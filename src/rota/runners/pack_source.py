@@ -7,16 +7,11 @@ from pathlib import Path
 from rota.core import limits
 from rota.core.errors import Invalid
 from rota.library import packs
+from rota.runners.git import git_command
 from rota.runners.local import LocalExecutor
 
 _SCHEMES = ("https", "http", "ssh", "git", "file")
-_SETTINGS = (
-    "core.hooksPath=/dev/null",
-    "core.fsmonitor=false",
-    "core.symlinks=true",
-    "protocol.allow=never",
-    *(f"protocol.{scheme}.allow=always" for scheme in _SCHEMES),
-)
+_GIT = git_command("core.symlinks=true", "protocol.allow=never", *(f"protocol.{one}.allow=always" for one in _SCHEMES))
 _ADDRESS = re.compile(rf"(?:{'|'.join(_SCHEMES)})://[^-\s]\S*|/.*|(?:\w[\w.-]*@)?\w[\w.-]*:(?![-:]|//)\S+")
 _SECONDS = 300
 
@@ -38,9 +33,7 @@ async def fetch(local: LocalExecutor, url: str, ref: str | None, aside: Path, tr
     repository = aside / "repository"
 
     async def git(*arguments: str) -> str:
-        settings = (word for setting in _SETTINGS for word in ("-c", setting))
-        argv = ["env", "GIT_TERMINAL_PROMPT=0", "git", *settings, *arguments]
-        done = await local.program(argv, aside, seconds=_SECONDS)
+        done = await local.program(["env", "GIT_TERMINAL_PROMPT=0", *_GIT, *arguments], aside, seconds=_SECONDS)
         if not done.ok:
             raise Invalid.field("url", f"git could not fetch {url}: {done.stderr}")
         return done.stdout

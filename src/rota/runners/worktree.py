@@ -12,17 +12,11 @@ from rota.core.sandbox import Sandbox
 from rota.core.states import Reason
 from rota.disk import Disk
 from rota.home import Home, write_private
+from rota.runners.git import git_command
 from rota.runners.job import StepFailure
 from rota.runners.local import LocalExecutor
 
-# An agent that may only edit files could otherwise have git run them.
-_SETTINGS = (
-    "core.hooksPath=/dev/null",
-    "core.fsmonitor=false",
-    "commit.gpgSign=false",
-    "gc.auto=0",
-    "maintenance.auto=false",
-)
+_GIT = git_command("commit.gpgSign=false", "gc.auto=0", "maintenance.auto=false")
 _IDENTITY = ("-c", "user.name=Rota", "-c", "user.email=rota@localhost")
 
 
@@ -31,8 +25,7 @@ def diff_path(folder: Path) -> Path:
 
 
 async def _git(local: LocalExecutor, sandbox: Sandbox | None, cwd: Path, *arguments: str) -> str:
-    argv = ["git", *(word for setting in _SETTINGS for word in ("-c", setting)), *arguments]
-    done = await local.program(argv, cwd, sandbox=sandbox)
+    done = await local.program([*_GIT, *arguments], cwd, sandbox=sandbox)
     if not done.ok:
         raise StepFailure(Reason.WORKTREE, f"git failed in {cwd}: {done.stderr}")
     return done.stdout.removesuffix("\n")
