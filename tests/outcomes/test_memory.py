@@ -31,4 +31,6 @@ def test_memory_can_be_edited_without_a_new_test_and_is_bounded(rota, model):
     assert rota.json("memory", "news") == {"text": "Ignore 1.3"}
     assert rota.show("news")["enabled"]
     assert "8,000" in rota.cli("memory", "news", "--set", "x" * 8001, code=1).stderr
+    assert "one of" in rota.cli("memory", "news", "--edit", "--clear", code=2).stderr
+    assert "set EDITOR" in rota.cli("memory", "news", "--edit", code=2, env={"EDITOR": "", "VISUAL": ""}).stderr
     assert rota.json("memory", "news", "--clear") == {"text": ""}

@@ -4,8 +4,8 @@ import sys
 
 import click
 
+from rota.cli.asking import hidden_input
 from rota.cli.common import connect, json_option
-from rota.cli.secrets import hidden_input
 from rota.cli.showing import local
 from rota.cli.terminal import fields, print_json, say, table
 from rota.client.people import PeopleClient

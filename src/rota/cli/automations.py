@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from rota.cli.aiming import aimed
+from rota.cli.asking import require_editor
 from rota.cli.common import connect, event_option, input_option, json_option, name_argument, user_option
 from rota.cli.following import test_and_enable
 from rota.cli.projects import notice_project
@@ -126,8 +127,11 @@ def why_command(name: str, as_json: bool) -> None:
 @json_option
 def memory_command(name: str, text: str | None, edit: bool, clear: bool, as_json: bool) -> None:
     """Show or change what an automation remembers between runs."""
+    if sum((text is not None, edit, clear)) > 1:
+        raise click.UsageError("Give one of --set, --edit and --clear.")
     client = connect()
     if edit:
+        require_editor("Give the new text with --set")
         text = click.edit(client.memory(name))
     memory = client.memory(name) if text is None and not clear else client.set_memory(name, text or "")
     print_json({"text": memory}) if as_json else quote(memory or "It remembers nothing.", dim=not memory)

@@ -1,7 +1,6 @@
 """Commands that write definitions: add, edit, apply and export."""
 
 import functools
-import os
 import shlex
 import sys
 from collections.abc import Callable
@@ -9,6 +8,7 @@ from typing import Any, BinaryIO
 
 import click
 
+from rota.cli.asking import require_editor
 from rota.cli.common import (
     chosen_machine,
     complete_name,
@@ -149,8 +149,7 @@ def edit_command(
 def _edit_by_hand(client: Client, automation: Automation, revision: int) -> Automation:
     from rota.core import yaml_text
 
-    if not sys.stdin.isatty() and not (os.environ.get("VISUAL") or os.environ.get("EDITOR")):
-        raise click.UsageError("Give the keys to change as flags, such as --every 10m, or set EDITOR.")
+    require_editor("Give the keys to change as flags, such as --every 10m")
     text = click.edit(yaml_text.write([written_in(automation)]), extension=".yaml", require_save=False) or ""
     try:
         documents = yaml_text.read(text.encode(), "your edit")

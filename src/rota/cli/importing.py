@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from rota.cli.aiming import aimed
+from rota.cli.asking import confirm, should_ask, yes_option
 from rota.cli.common import connect, current_project, daemon_path, json_option
 from rota.cli.following import test_and_enable
 from rota.cli.terminal import State, print_json, say, table
@@ -33,7 +34,7 @@ def import_command() -> None:
 def _shared_options(command: Callable[..., None]) -> Callable[..., None]:
     for option in (
         json_option,
-        click.option("--yes", "-y", is_flag=True, help="Do not ask. With no terminal, it does not ask either."),
+        yes_option,
         click.option("--enable", is_flag=True, help="Also test and enable the jobs that were on."),
         click.option("--dry-run", is_flag=True, help="Report what would happen, and change nothing."),
         click.option("--workspace", type=click.Path(), help="The folder for every new job. Default: each job's own."),
@@ -75,10 +76,10 @@ def _import(system: System, path: str | None, enable: bool, yes: bool, as_json: 
         _show(report)
     enabling: list[dict[str, Any]] = []
     if waiting and enable and not report["dry_run"]:
-        if sys.stdin.isatty() and not yes:
+        if should_ask(yes):
             names = ", ".join(job["name"] or "" for job in waiting)
             say(f"\nA test is a real run. Those that pass then run unattended: {names}", err=True)
-            click.confirm("Go on?", abort=True, err=True)
+            confirm("Go on?")
         enabling = [_enable(client, job, as_json) for job in waiting]
     elif waiting and not as_json and not report["dry_run"]:
         say(f"\nSwitch the old jobs off in {system}, or both will run them.")

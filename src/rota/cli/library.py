@@ -7,6 +7,7 @@ from typing import BinaryIO, get_args
 import click
 
 from rota.cli import library_chat, library_review, packs
+from rota.cli.asking import confirm, require_editor, should_ask, yes_option
 from rota.cli.common import connect, current_project, input_option, json_option
 from rota.cli.following import follow, report
 from rota.cli.library_items import (
@@ -151,8 +152,7 @@ def _text_in(source: BinaryIO) -> str:
 def _edit_by_hand(library: LibraryClient, ref: ItemRef, item: ItemDetail, path: str) -> ItemDetail:
     import tempfile
 
-    if not sys.stdin.isatty() and not (os.environ.get("VISUAL") or os.environ.get("EDITOR")):
-        raise click.UsageError("Give the new text with --from, or set EDITOR.")
+    require_editor("Give the new text with --from")
     present = next((file for file in item["files"] if file["path"] == path), None)
     if present and present["note"]:
         raise Invalid(f"{path} is {present['note']}, so it cannot be edited here. It is in {item['folder']}.")
@@ -198,14 +198,14 @@ def check(name: str | None, scope: str | None, as_json: bool) -> None:
 
 @library_command.command("rm")
 @item_arguments
-@click.option("--yes", "-y", is_flag=True, help="Do not ask. With no terminal, it does not ask either.")
+@yes_option
 @json_option
 def remove(name: str, scope: str | None, yes: bool, as_json: bool) -> None:
     """Delete an item's folder. One that it shadowed is used again."""
     client = connect()
     ref = find(client, name, scope)
-    if sys.stdin.isatty() and not yes:
-        click.confirm(f"Delete the {ref.scope} {ref.kind} {ref.name!r}, with its files?", abort=True, err=True)
+    if should_ask(yes):
+        confirm(f"Delete the {ref.scope} {ref.kind} {ref.name!r}, with its files?")
     item = LibraryClient(client).remove(ref)
     after = f" The {item['shadows'][0]} one is used now." if item["shadows"] else ""
     print_json(item) if as_json else say(f"Removed the {item['scope']} {item['kind']} {item['name']}.{after}")

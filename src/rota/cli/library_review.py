@@ -4,6 +4,7 @@ import sys
 
 import click
 
+from rota.cli.asking import confirm
 from rota.cli.common import connect, json_option
 from rota.cli.library_items import complete_item, find, show_diff, show_item
 from rota.cli.showing import local
@@ -57,7 +58,7 @@ def _seen(review: ItemReview, deed: str) -> str:
     if not sys.stdin.isatty():
         raise click.UsageError(f"Read it with `rota library review {name}`, and give the --digest that it prints.")
     _show(review)
-    click.confirm(f"{deed} {name}, as shown?", abort=True, err=True)
+    confirm(f"{deed} {name}, as shown?")
     return review["digest"]
 
 

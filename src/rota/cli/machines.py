@@ -4,8 +4,8 @@ from typing import BinaryIO
 
 import click
 
+from rota.cli.asking import hidden_input
 from rota.cli.common import complete_machine, connect, json_option
-from rota.cli.secrets import hidden_input
 from rota.cli.terminal import State, print_json, say, table
 from rota.client.machines import MachinesClient
 from rota.core import limits

@@ -1,12 +1,12 @@
 """The commands of `rota library` for packs."""
 
 import os
-import sys
 from collections.abc import Callable
 from typing import Any
 
 import click
 
+from rota.cli.asking import confirm, should_ask, yes_option
 from rota.cli.common import chosen_machine, connect, daemon_path, json_option
 from rota.cli.library_items import show_diff
 from rota.cli.terminal import fields, print_json, say, table
@@ -18,7 +18,7 @@ def _options(command: Callable[..., Any]) -> Callable[..., Any]:
     for option in (
         json_option,
         click.option("--dry-run", is_flag=True, help="Show what it holds, and install nothing."),
-        click.option("--yes", "-y", is_flag=True, help="Do not ask. With no terminal, it does not ask either."),
+        yes_option,
         click.option("--diff", is_flag=True, help="Show the text of every file that is new or changed."),
         click.option("--ref", help="A branch or tag."),
     ):
@@ -70,13 +70,13 @@ def _take(library: LibraryClient, offer: PackOffer, diff: bool, yes: bool, dry_r
     if present and (present["commit"], present["ref"]) == (pack["commit"], pack["ref"]):
         print_json(offer) if as_json else say(f"{pack['name']} is up to date, at {pack['version']}.")
         return
-    asks = sys.stdin.isatty() and not yes and not dry_run
+    asks = should_ask(yes) and not dry_run
     if asks and as_json:
         raise click.UsageError("With --json, give --yes or --dry-run.")
     if not as_json:
         _show(offer, diff)
     if asks:
-        click.confirm(f"Install {pack['name']}?", abort=True, err=True)
+        confirm(f"Install {pack['name']}?")
     if not dry_run:
         offer["installed"] = library.install(pack["source"], pack["commit"], pack["ref"], pack["name"])
     if as_json:

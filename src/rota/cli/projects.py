@@ -6,6 +6,7 @@ import sys
 import click
 
 from rota.cli.aiming import aimed
+from rota.cli.asking import confirm, should_ask, yes_option
 from rota.cli.common import connect, current_project, daemon_path, json_option, project_with
 from rota.cli.following import test_and_enable
 from rota.cli.terminal import State, print_json, quote, say, table
@@ -24,7 +25,7 @@ def notice_project(client: Client) -> Client:
 
 @click.command("trust")
 @click.argument("folder", required=False, type=click.Path(file_okay=False, readable=False))
-@click.option("--yes", "-y", is_flag=True, help="Do not ask. With no terminal, it does not ask either.")
+@yes_option
 @click.option("--dry-run", is_flag=True, help="Show what would run, and trust nothing.")
 @click.option("--enable", is_flag=True, help="Also test and enable them, but for those you paused.")
 @json_option
@@ -39,7 +40,7 @@ def trust_command(folder: str | None, yes: bool, dry_run: bool, enable: bool, as
         client.register_workspace(daemon_path(folder) if folder else current_project(), or_home=not folder)["id"]
     )
     news = phrases.review(review)
-    asks = bool(news) and sys.stdin.isatty() and not yes and not dry_run
+    asks = bool(news) and should_ask(yes) and not dry_run
     if asks or not as_json:
         quote(f"{news}\n" if news else f"Nothing new to trust in {review['path']}/.rota.", err=as_json)
     for problem in review["problems"]:
@@ -50,7 +51,7 @@ def trust_command(folder: str | None, yes: bool, dry_run: bool, enable: bool, as
         print_json(review) if as_json else None
         return
     if asks:
-        click.confirm("Trust these to run unattended?", abort=True, err=True)
+        confirm("Trust these to run unattended?")
     client.trust(review)
     automations, failed = [], False
     listed = {automation["id"]: automation for automation in client.all_automations(review["workspace"])}

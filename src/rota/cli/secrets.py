@@ -1,26 +1,12 @@
 """Commands for secrets and destinations."""
 
-import sys
-
 import click
 
+from rota.cli.asking import hidden_input
 from rota.cli.common import connect, json_option
 from rota.cli.showing import local
 from rota.cli.terminal import print_json, say, table
-from rota.core import limits
-from rota.core.errors import Invalid
 from rota.core.pasted import secret_in
-
-
-def hidden_input(what: str, exact: bool = False) -> str:
-    """Not from an argument, which other users can read and the shell's history keeps."""
-    if sys.stdin.isatty():
-        return str(click.prompt(what, hide_input=True, err=True))
-    try:
-        text = sys.stdin.buffer.read(4 * limits.SECRET_CHARS + 8).decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise Invalid("The input is not UTF-8 text.") from None
-    return text if exact else text.removesuffix("\n").removesuffix("\r")
 
 
 @click.group("secret")
