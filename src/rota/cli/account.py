@@ -7,7 +7,7 @@ import click
 from rota.cli.asking import hidden_input
 from rota.cli.common import connect, json_option
 from rota.cli.showing import local
-from rota.cli.terminal import fields, print_json, say, table
+from rota.cli.terminal import answer, fields, print_json, say, table
 from rota.client.people import PeopleClient
 from rota.core.errors import Invalid
 from rota.core.people_views import Credential
@@ -28,8 +28,10 @@ def _list(credentials: list[Credential], noun: str, as_json: bool) -> None:
     ]
     if as_json:
         print_json(credentials)
+    elif rows:
+        table(["ID", "SCOPE", "USED", "EXPIRES", "LABEL"], rows)
     else:
-        table(["ID", "SCOPE", "USED", "EXPIRES", "LABEL"], rows) if rows else say(f"No {noun}.")
+        say(f"No {noun}.")
 
 
 @click.group("account")
@@ -63,7 +65,7 @@ def change_password(as_json: bool) -> None:
             raise Invalid("Give the present password and the new one, a line each." if has_one else "Give one line.")
         current, new = lines[0] if has_one else None, lines[-1]
     me = people.change_password(new, current)
-    print_json(me) if as_json else say(f"Set the password of {me['name']}.")
+    answer(as_json, me, f"Set the password of {me['name']}.")
 
 
 @account_command.group("token")
@@ -80,7 +82,7 @@ def token_group() -> None:
 def add_token(label: str, scope: str, expires: str | None, user: str | None, as_json: bool) -> None:
     """Make an API token, and print it. It is never shown again."""
     made = PeopleClient(connect()).make_token(label, scope, expires, user)
-    print_json(made) if as_json else say(made["token"])
+    answer(as_json, made, made["token"])
 
 
 @token_group.command("list")
@@ -97,7 +99,7 @@ def list_tokens(user: str | None, as_json: bool) -> None:
 def revoke_token(id: str, as_json: bool) -> None:
     """Revoke a token, and the sessions that were started with it."""
     token = PeopleClient(connect()).revoke_token(id)
-    print_json(token) if as_json else say(f"Revoked the token {token['label']} of {token['user']}.")
+    answer(as_json, token, f"Revoked the token {token['label']} of {token['user']}.")
 
 
 @account_command.group("session")
@@ -119,4 +121,4 @@ def list_sessions(user: str | None, as_json: bool) -> None:
 def end_session(id: str, as_json: bool) -> None:
     """Sign one of them out."""
     session = PeopleClient(connect()).end_session(id)
-    print_json(session) if as_json else say(f"Ended the session of {session['user']}: {session['label']}.")
+    answer(as_json, session, f"Ended the session of {session['user']}: {session['label']}.")

@@ -6,7 +6,7 @@ import click
 
 from rota.cli.aiming import aimed
 from rota.cli.common import chosen_machine, connect, daemon_path, json_option
-from rota.cli.terminal import print_json, say, table, with_owner
+from rota.cli.terminal import answer, print_json, say, table, with_owner
 from rota.client.allowances import AllowancesClient
 from rota.core.errors import NotFound
 from rota.core.people_views import Share
@@ -55,7 +55,7 @@ def unshare_command(folder: str, user: str, as_json: bool) -> None:
     if not found:
         raise NotFound(f"{path} is not shared with {user}. `rota shares` lists what is.")
     *_, share = [client.unshare(share["workspace"], user) for share in found]
-    print_json(share) if as_json else say(_state(share))
+    answer(as_json, share, _state(share))
 
 
 @click.command("shares")

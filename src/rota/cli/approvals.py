@@ -4,7 +4,7 @@ import click
 
 from rota.cli.common import connect, json_option, run_argument
 from rota.cli.following import follow, report
-from rota.cli.terminal import print_json, say
+from rota.cli.terminal import answer
 
 
 def _decision(name: str, approve: bool, help: str) -> click.Command:
@@ -18,9 +18,7 @@ def _decision(name: str, approve: bool, help: str) -> click.Command:
         client = connect()
         decided = client.decide(run, approve, step, comment)
         if no_wait:
-            print_json(decided) if as_json else say(
-                f"{'Approved' if approve else 'Rejected'}. Run {decided['id']} goes on."
-            )
+            answer(as_json, decided, f"{'Approved' if approve else 'Rejected'}. Run {decided['id']} goes on.")
         else:
             report(
                 follow(client, decided, as_json=as_json),

@@ -11,7 +11,7 @@ from rota.cli.common import connect, event_option, input_option, json_option, na
 from rota.cli.following import test_and_enable
 from rota.cli.projects import notice_project
 from rota.cli.showing import hint_to_enable, local, show_automation
-from rota.cli.terminal import State, print_json, quote, say, table, with_owner
+from rota.cli.terminal import State, answer, print_json, quote, say, table, with_owner
 from rota.core import phrases
 
 
@@ -84,7 +84,7 @@ def enable_command(name: str, test: bool, inputs: dict[str, str], event: dict[st
 def pause_command(name: str, as_json: bool) -> None:
     """Stop an automation from firing. A run under way finishes."""
     automation = connect().pause(name)
-    print_json(automation) if as_json else say(f"{automation['name']} is {phrases.state(automation)}.")
+    answer(as_json, automation, f"{automation['name']} is {phrases.state(automation)}.")
 
 
 @click.command("rm")
@@ -94,9 +94,7 @@ def pause_command(name: str, as_json: bool) -> None:
 def rm_command(name: str, as_json: bool) -> None:
     """Delete an automation. Its history stays."""
     automation = connect().delete(name)
-    print_json(automation) if as_json else say(
-        f"Deleted {automation['name']}. `rota runs {automation['id']}` shows its history."
-    )
+    answer(as_json, automation, f"Deleted {automation['name']}. `rota runs {automation['id']}` shows its history.")
 
 
 @click.command("why")

@@ -10,7 +10,7 @@ import time
 import click
 
 from rota.cli.common import connect, json_option
-from rota.cli.terminal import State, fields, print_json, say
+from rota.cli.terminal import State, answer, fields, print_json, say
 from rota.client import Client
 from rota.client.people import PeopleClient
 from rota.core.daemon_views import Health
@@ -129,7 +129,7 @@ def down_command(as_json: bool) -> None:
         client.shut_down()
         while isinstance(home, Home) and is_running(home):
             time.sleep(0.01)
-    print_json({"stopped": running}) if as_json else say("Rota is down." if running else "Rota was not running.")
+    answer(as_json, {"stopped": running}, "Rota is down." if running else "Rota was not running.")
 
 
 @click.command("status")
@@ -164,4 +164,4 @@ def token_command(link: bool, as_json: bool) -> None:
         key, value = "sign_in_url", made["url"] if direct else f"{str(target).rstrip('/')}/sign-in?code={made['code']}"
     else:
         key, value = "token", read_token(Home.from_environment())
-    print_json({key: value}) if as_json else say(value)
+    answer(as_json, {key: value}, value)

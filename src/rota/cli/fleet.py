@@ -10,7 +10,7 @@ from pathlib import Path
 import click
 
 from rota.cli.common import connect, json_option
-from rota.cli.terminal import State, print_json, say, table
+from rota.cli.terminal import State, answer, print_json, say, table
 from rota.client import fleet
 from rota.core.errors import Refused, Unavailable
 from rota.core.fleet_views import wanted_words
@@ -85,7 +85,7 @@ def worker_command(label: str, workspaces: dict[str, Path], name: str, allow_htt
 
     def ready() -> None:
         facts = {"name": name, "label": label, "workspaces": {key: str(path) for key, path in workspaces.items()}}
-        print_json(facts) if as_json else say(f"The worker {name} takes steps for {label}, in {', '.join(workspaces)}.")
+        answer(as_json, facts, f"The worker {name} takes steps for {label}, in {', '.join(workspaces)}.")
 
     async def serve() -> None:
         await Serving(home, settings, Line(url, token), name, label, workspaces).run(ready)

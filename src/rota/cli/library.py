@@ -21,7 +21,7 @@ from rota.cli.library_items import (
     show_saved,
     state_of,
 )
-from rota.cli.terminal import print_json, quote, say, table
+from rota.cli.terminal import answer, print_json, quote, say, table
 from rota.client.library import LibraryClient
 from rota.core import limits, phrases
 from rota.core.errors import Invalid, RotaError
@@ -208,7 +208,7 @@ def remove(name: str, scope: str | None, yes: bool, as_json: bool) -> None:
         confirm(f"Delete the {ref.scope} {ref.kind} {ref.name!r}, with its files?")
     item = LibraryClient(client).remove(ref)
     after = f" The {item['shadows'][0]} one is used now." if item["shadows"] else ""
-    print_json(item) if as_json else say(f"Removed the {item['scope']} {item['kind']} {item['name']}.{after}")
+    answer(as_json, item, f"Removed the {item['scope']} {item['kind']} {item['name']}.{after}")
 
 
 @click.group("task")

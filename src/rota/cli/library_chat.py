@@ -7,7 +7,7 @@ import click
 from rota.cli.common import connect, json_option
 from rota.cli.following import follow
 from rota.cli.library_items import find, item_arguments, show_diff, show_saved
-from rota.cli.terminal import print_json, quote, say
+from rota.cli.terminal import answer, print_json, quote, say
 from rota.client import Client
 from rota.client.library import LibraryClient
 from rota.core import phrases
@@ -36,10 +36,13 @@ def chat(
     ref = find(client, name, scope)
     if discard:
         now = library.discard(ref)
-        print_json(now) if as_json else say("The draft is discarded.")
+        answer(as_json, now, "The draft is discarded.")
         return
     now = library.chat(ref) if message is None else _turn(client, ref, message, model, as_json)
-    print_json(now) if as_json and not accept else None if as_json else _show(now, whole=message is None)
+    if not as_json:
+        _show(now, whole=message is None)
+    elif not accept:
+        print_json(now)
     if accept:
         show_saved(library.accept(ref, now["digest"]), as_json)
     elif message is None and sys.stdin.isatty() and not as_json:

@@ -113,6 +113,6 @@ def show_saved(item: ItemDetail, as_json: bool) -> None:
         sys.exit(1)
 
 
-def show_diff(diff: str, err: bool = False) -> None:
+def show_diff(diff: str) -> None:
     colours = {"+": "green", "-": "red", "@": "cyan"}
-    click.echo("\n".join(click.style(line, fg=colours.get(line[:1])) for line in plain(diff).split("\n")), err=err)
+    click.echo("\n".join(click.style(line, fg=colours.get(line[:1])) for line in plain(diff).split("\n")))

@@ -8,7 +8,7 @@ from rota.cli.asking import confirm
 from rota.cli.common import connect, json_option
 from rota.cli.library_items import complete_item, find, show_diff, show_item
 from rota.cli.showing import local
-from rota.cli.terminal import State, fields, print_json, quote, say, table
+from rota.cli.terminal import State, answer, fields, print_json, quote, say, table
 from rota.client.reviews import ReviewClient
 from rota.core.library_views import ItemRef, ItemReview
 
@@ -64,7 +64,7 @@ def _seen(review: ItemReview, deed: str) -> str:
 
 def _report(review: ItemReview, as_json: bool) -> None:
     status = "a draft again" if review["status"] == "draft" else review["status"]
-    print_json(review) if as_json else say(f"The {review['kind']} {review['name']} is {status}.")
+    answer(as_json, review, f"The {review['kind']} {review['name']} is {status}.")
 
 
 @click.command("submit")

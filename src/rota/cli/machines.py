@@ -6,7 +6,7 @@ import click
 
 from rota.cli.asking import hidden_input
 from rota.cli.common import complete_machine, connect, json_option
-from rota.cli.terminal import State, print_json, say, table
+from rota.cli.terminal import State, answer, print_json, say, table
 from rota.client.machines import MachinesClient
 from rota.core import limits
 from rota.core.machines import MachineStatus
@@ -38,7 +38,7 @@ def add(name: str, url: str, token: str | None, ca: BinaryIO | None, allow_http:
     pem = ca.read(limits.CA_CHARS + 1).decode("ascii", "ignore") or "empty" if ca else None
     machine = MachinesClient(connect()).add(name, url, _token(token), pem, allow_http)
     name = machine["name"]
-    print_json(machine) if as_json else say(f"Added {name}. `rota --machine {name} list` shows its automations.")
+    answer(as_json, machine, f"Added {name}. `rota --machine {name} list` shows its automations.")
     if machine["problem"]:
         say(f"Warning: {machine['problem']}", err=True)
 
@@ -81,7 +81,7 @@ def token(name: str, token: str | None, shared: bool, forget: bool, as_json: boo
     else:
         machine = client.set_token(name, _token(token), shared)
         news = f"Stored {'the shared' if shared else 'your'} token for {name}."
-    print_json(machine) if as_json else say(news)
+    answer(as_json, machine, news)
 
 
 @machine_command.command("rm")
@@ -90,4 +90,4 @@ def token(name: str, token: str | None, shared: bool, forget: bool, as_json: boo
 def remove(name: str, as_json: bool) -> None:
     """Forget a machine and its tokens. Nothing changes there."""
     machine = MachinesClient(connect()).remove(name)
-    print_json(machine) if as_json else say(f"Removed {machine['name']}. Its automations go on there as they were.")
+    answer(as_json, machine, f"Removed {machine['name']}. Its automations go on there as they were.")

@@ -6,7 +6,7 @@ import click
 
 from rota.cli.common import connect, json_option, user_option
 from rota.cli.showing import local
-from rota.cli.terminal import fields, print_json, say, table, with_owner
+from rota.cli.terminal import answer, fields, print_json, say, table, with_owner
 from rota.core import limits, phrases
 from rota.core.overview_views import Period
 from rota.core.redact import shorten
@@ -50,7 +50,7 @@ def resend_command(id: str, as_json: bool) -> None:
     names = ", ".join(
         dict.fromkeys(delivery["destination"] for delivery in deliveries if delivery["status"] == "pending")
     )
-    print_json(deliveries) if as_json else say(f"Sending to {names}. `rota inbox` shows how it goes.")
+    answer(as_json, deliveries, f"Sending to {names}. `rota inbox` shows how it goes.")
 
 
 @click.command("stats")

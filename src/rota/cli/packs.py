@@ -9,7 +9,7 @@ import click
 from rota.cli.asking import confirm, should_ask, yes_option
 from rota.cli.common import chosen_machine, connect, daemon_path, json_option
 from rota.cli.library_items import show_diff
-from rota.cli.terminal import fields, print_json, say, table
+from rota.cli.terminal import answer, fields, print_json, say, table
 from rota.client.library import LibraryClient
 from rota.core.library_views import PackOffer
 
@@ -68,7 +68,7 @@ def _show(offer: PackOffer, diff: bool) -> None:
 def _take(library: LibraryClient, offer: PackOffer, diff: bool, yes: bool, dry_run: bool, as_json: bool) -> None:
     pack, present = offer["pack"], offer["installed"]
     if present and (present["commit"], present["ref"]) == (pack["commit"], pack["ref"]):
-        print_json(offer) if as_json else say(f"{pack['name']} is up to date, at {pack['version']}.")
+        answer(as_json, offer, f"{pack['name']} is up to date, at {pack['version']}.")
         return
     asks = should_ask(yes) and not dry_run
     if asks and as_json:
@@ -91,7 +91,7 @@ def _take(library: LibraryClient, offer: PackOffer, diff: bool, yes: bool, dry_r
 def uninstall(pack: str, as_json: bool) -> None:
     """Remove a pack. Your copies of its items stay."""
     gone = LibraryClient(connect()).uninstall(pack)
-    print_json(gone) if as_json else say(f"Removed {gone['name']}, which came from {gone['source']}.")
+    answer(as_json, gone, f"Removed {gone['name']}, which came from {gone['source']}.")
 
 
 @click.command("packs")

@@ -4,7 +4,7 @@ import click
 
 from rota.cli.common import connect, json_option
 from rota.cli.showing import local
-from rota.cli.terminal import State, fields, print_json, say, table
+from rota.cli.terminal import State, answer, fields, print_json, say, table
 from rota.client.people import PeopleClient
 from rota.core.people_views import Link, User
 from rota.core.policy import ROLES
@@ -74,7 +74,7 @@ def invite_user(name: str, as_json: bool) -> None:
 def set_role(name: str, role: str, as_json: bool) -> None:
     """Give them another role, no higher than your own."""
     user = PeopleClient(connect()).set_role(name, role)
-    print_json(user) if as_json else say(f"The role of {user['name']} is now {user['role']}.")
+    answer(as_json, user, f"The role of {user['name']} is now {user['role']}.")
 
 
 @user_command.command("disable")
@@ -83,7 +83,7 @@ def set_role(name: str, role: str, as_json: bool) -> None:
 def disable_user(name: str, as_json: bool) -> None:
     """End their access, and pause their automations."""
     user = PeopleClient(connect()).disable(name)
-    print_json(user) if as_json else say(f"Disabled {user['name']}, and paused their automations.")
+    answer(as_json, user, f"Disabled {user['name']}, and paused their automations.")
 
 
 @user_command.command("enable")
@@ -92,6 +92,4 @@ def disable_user(name: str, as_json: bool) -> None:
 def enable_user(name: str, as_json: bool) -> None:
     """Let them in again."""
     user = PeopleClient(connect()).enable(name)
-    print_json(user) if as_json else say(
-        f"Enabled {user['name']}. Their automations stay paused until they enable them."
-    )
+    answer(as_json, user, f"Enabled {user['name']}. Their automations stay paused until they enable them.")

@@ -11,7 +11,7 @@ import click
 from rota.cli.common import json_option
 from rota.cli.installing import ROTA, installed_runtime
 from rota.cli.pi import become_pi
-from rota.cli.terminal import print_json, say
+from rota.cli.terminal import answer, print_json, say
 from rota.core.errors import Refused
 from rota.home import Home, write_private
 from rota.runners.pi.launch import PI_PACKAGE
@@ -98,4 +98,4 @@ def uninstall(as_json: bool) -> None:
     _tell_pi("remove", home)
     if _folder(home).exists():
         shutil.rmtree(_folder(home))
-    print_json({"installed": False, "path": str(_folder(home))}) if as_json else say("Rota is not in Pi any more.")
+    answer(as_json, {"installed": False, "path": str(_folder(home))}, "Rota is not in Pi any more.")

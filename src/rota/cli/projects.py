@@ -48,7 +48,8 @@ def trust_command(folder: str | None, yes: bool, dry_run: bool, enable: bool, as
     if review["importable"]:
         say(f"pi-schedule has jobs here: {aimed('rota import pi-schedule')} {review['importable']}", err=True)
     if dry_run:
-        print_json(review) if as_json else None
+        if as_json:
+            print_json(review)
         return
     if asks:
         confirm("Trust these to run unattended?")

@@ -19,7 +19,7 @@ from rota.cli.common import (
 from rota.cli.following import follow, report, started
 from rota.cli.projects import notice_project
 from rota.cli.showing import local, show_log, show_run
-from rota.cli.terminal import State, print_json, quote, say, table, with_owner
+from rota.cli.terminal import State, answer, print_json, quote, say, table, with_owner
 from rota.client.paging import gathered
 from rota.core import phrases
 from rota.core.errors import NotFound
@@ -146,4 +146,4 @@ def seen_command(run: str | None, everything: bool, as_json: bool) -> None:
     if bool(run) == everything:
         raise click.UsageError("Give a run, or --all.")
     count = connect().mark_seen(run) if run else connect().mark_all_seen()
-    print_json({"count": count}) if as_json else say(f"Marked {phrases.count(count, 'run')} as seen.")
+    answer(as_json, {"count": count}, f"Marked {phrases.count(count, 'run')} as seen.")

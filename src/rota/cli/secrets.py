@@ -5,7 +5,7 @@ import click
 from rota.cli.asking import hidden_input
 from rota.cli.common import connect, json_option
 from rota.cli.showing import local
-from rota.cli.terminal import print_json, say, table
+from rota.cli.terminal import answer, print_json, say, table
 from rota.core.pasted import secret_in
 
 
@@ -27,7 +27,7 @@ def set_secret(name: str, exact: bool, as_json: bool) -> None:
     client.health()  # before anybody types it
     given = hidden_input("Value", exact)
     secret = client.set_secret(name, given if exact else secret_in(given))
-    print_json(secret) if as_json else say(f"Stored {name}. An automation gets it with --secrets {name}.")
+    answer(as_json, secret, f"Stored {name}. An automation gets it with --secrets {name}.")
 
 
 @secret_command.command("list")
@@ -36,7 +36,12 @@ def list_secrets(as_json: bool) -> None:
     """List their names. Values are never shown."""
     secrets = connect().secrets()
     rows = [[secret["name"], local(secret["updated_at"]), ", ".join(secret["used_by"])] for secret in secrets]
-    print_json(secrets) if as_json else table(["NAME", "SET", "USED BY"], rows) if rows else say("No secrets.")
+    if as_json:
+        print_json(secrets)
+    elif rows:
+        table(["NAME", "SET", "USED BY"], rows)
+    else:
+        say("No secrets.")
 
 
 @secret_command.command("rm")
@@ -45,7 +50,7 @@ def list_secrets(as_json: bool) -> None:
 def remove_secret(name: str, as_json: bool) -> None:
     """Remove one that no automation names."""
     secret = connect().remove_secret(name)
-    print_json(secret) if as_json else say(f"Removed {name}.")
+    answer(as_json, secret, f"Removed {name}.")
 
 
 @click.group("destination")
@@ -63,9 +68,7 @@ def add_destination(name: str, url: str | None, as_json: bool) -> None:
     The URL is kept as a secret. Leave it out to be asked for it, or to have it read from standard input.
     """
     added = connect().set_destination(name, url or hidden_input("URL"))
-    print_json(added) if as_json else say(
-        f"Stored {name} ({added['service']}). `rota destination test {name}` tries it."
-    )
+    answer(as_json, added, f"Stored {name} ({added['service']}). `rota destination test {name}` tries it.")
 
 
 @destination_command.command("list")
@@ -74,9 +77,12 @@ def list_destinations(as_json: bool) -> None:
     """List their names and services. URLs are never shown."""
     destinations = connect().destinations()
     rows = [[item["name"], item["service"], ", ".join(item["used_by"])] for item in destinations]
-    print_json(destinations) if as_json else table(["NAME", "SERVICE", "USED BY"], rows) if rows else say(
-        "No destinations."
-    )
+    if as_json:
+        print_json(destinations)
+    elif rows:
+        table(["NAME", "SERVICE", "USED BY"], rows)
+    else:
+        say("No destinations.")
 
 
 @destination_command.command("test")
@@ -85,7 +91,7 @@ def list_destinations(as_json: bool) -> None:
 def try_destination(name: str, as_json: bool) -> None:
     """Send a trial message now."""
     destination = connect().try_destination(name)
-    print_json(destination) if as_json else say(f"Sent a trial message to {name}.")
+    answer(as_json, destination, f"Sent a trial message to {name}.")
 
 
 @destination_command.command("rm")
@@ -94,4 +100,4 @@ def try_destination(name: str, as_json: bool) -> None:
 def remove_destination(name: str, as_json: bool) -> None:
     """Remove one that no automation names."""
     destination = connect().remove_destination(name)
-    print_json(destination) if as_json else say(f"Removed {name}.")
+    answer(as_json, destination, f"Removed {name}.")

@@ -150,7 +150,7 @@ def hint_to_enable(automation: Automation) -> None:
         say(f"\nIt does not run by itself yet: {aimed('rota enable')} {shlex.quote(automation['name'])}{test}")
 
 
-def show_run(run: Run, *, output: bool = True) -> None:
+def show_run(run: Run) -> None:
     usage, parts = run["usage"], ""
     if run["model"] and usage["input"] is not None:
         parts = " ({input:,} in, {output:,} out, {cache_read:,} cache read, {cache_write:,} cache write)".format(
@@ -185,7 +185,7 @@ def show_run(run: Run, *, output: bool = True) -> None:
             ),
         ]
     )
-    if output and run["output"]:
+    if run["output"]:
         quote("\n" + run["output"])
 
 

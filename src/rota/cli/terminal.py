@@ -30,9 +30,9 @@ def plain(text: str) -> str:
     return _CONTROLS.sub("", text.replace("\r\n", "\n").replace("\r", "\n"))
 
 
-def say(text: str = "", *, err: bool = False, dim: bool = False, nl: bool = True) -> None:
+def say(text: str = "", *, err: bool = False, dim: bool = False) -> None:
     """Rota's own words."""
-    quote(with_aimed_commands(text), err=err, dim=dim, nl=nl)
+    quote(with_aimed_commands(text), err=err, dim=dim)
 
 
 def quote(text: str, *, err: bool = False, dim: bool = False, nl: bool = True) -> None:
@@ -42,6 +42,14 @@ def quote(text: str, *, err: bool = False, dim: bool = False, nl: bool = True) -
 
 def print_json(value: object) -> None:
     click.echo(json.dumps(value, indent=2) if sys.stdout.isatty() else orjson.dumps(value))
+
+
+def answer(as_json: bool, value: object, words: str) -> None:
+    """A command's result: for a program, or for a person."""
+    if as_json:
+        print_json(value)
+    else:
+        say(words)
 
 
 def _coloured(cell: str, shown: str) -> str:

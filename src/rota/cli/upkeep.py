@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from rota.cli.common import connect, daemon_path, json_option
-from rota.cli.terminal import print_json, say
+from rota.cli.terminal import answer, print_json, say
 from rota.core import phrases
 from rota.home import Home
 
@@ -21,7 +21,7 @@ def backup_command(path: str | None, as_json: bool) -> None:
     the owner's token, so keep it as you would those. A name that ends in .db gets the store alone, without them.
     """
     backup = connect().back_up(daemon_path(path) if path else None)
-    print_json(backup) if as_json else say(f"Backed up to {backup['path']} ({backup['bytes'] / 1e6:,.1f} MB).")
+    answer(as_json, backup, f"Backed up to {backup['path']} ({backup['bytes'] / 1e6:,.1f} MB).")
     for file in backup["left_out"]:
         say(f"Left out: {file}", err=True)
 
@@ -54,6 +54,4 @@ def restore_command(file: Path, as_json: bool) -> None:
 def prune_command(older_than: str, dry_run: bool, as_json: bool) -> None:
     """Remove old runs, logs and sessions. Totals stay."""
     count = connect().prune(older_than, dry_run)
-    print_json({"count": count}) if as_json else say(
-        f"{'Would remove' if dry_run else 'Removed'} {phrases.count(count, 'run')}."
-    )
+    answer(as_json, {"count": count}, f"{'Would remove' if dry_run else 'Removed'} {phrases.count(count, 'run')}.")

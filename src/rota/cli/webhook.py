@@ -3,7 +3,7 @@
 import click
 
 from rota.cli.common import connect, json_option, name_argument
-from rota.cli.terminal import print_json, say
+from rota.cli.terminal import answer
 from rota.core.errors import Refused
 
 
@@ -18,4 +18,4 @@ def webhook_command(name: str, replace: bool, as_json: bool) -> None:
     if not (url := automation.get("webhook_url")):
         cause = "Only a person can see a webhook's URL."
         raise Refused(cause if automation["webhook"] else f"{automation['name']!r} has no webhook.")
-    print_json({"webhook_url": url}) if as_json else say(url)
+    answer(as_json, {"webhook_url": url}, url)
