@@ -12,6 +12,7 @@ import click
 from rota.cli.aiming import root_option
 from rota.client import Client
 from rota.core.errors import NotFound, RotaError
+from rota.core.views import Workspace
 from rota.project import project_around
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value, and nothing else.")
@@ -96,6 +97,11 @@ def daemon_path(path: str) -> str:
         raise click.UsageError(f"Write {path} in full, as it is on {machine}.")
     path = os.path.expanduser(path)
     return os.path.normpath(path if os.path.isabs(path) else os.path.join(current_folder(), path))
+
+
+def workspace_at(client: Client, path: str | None = None) -> Workspace:
+    """By default the current project or, for a Member who may not use that, their home."""
+    return client.register_workspace(daemon_path(path) if path else current_project(), or_home=not path)
 
 
 def run_meant(client: Client, word: str) -> str:

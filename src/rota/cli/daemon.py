@@ -82,15 +82,6 @@ def read_token(home: Home) -> str:
     return home.token.read_text().strip()
 
 
-def token_of(client: Client) -> str:
-    """The token of the daemon that `client` reaches."""
-    if isinstance(target := client.transport.target, Home):
-        return read_token(target)
-    if not client.transport.token:
-        raise NotFound(f"Set ROTA_TOKEN to the token of the daemon at {target}. `rota token` prints it there.")
-    return client.transport.token
-
-
 def start_detached(home: Home, port: int | None) -> Health:
     from rota.cli.installing import ROTA
 

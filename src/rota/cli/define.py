@@ -14,13 +14,12 @@ from rota.cli.common import (
     complete_name,
     connect,
     current_folder,
-    current_project,
-    daemon_path,
     event_option,
     json_option,
     name_argument,
     pairs,
     user_option,
+    workspace_at,
 )
 from rota.cli.flags import definition_flags, given_keys
 from rota.cli.following import test_and_enable
@@ -55,11 +54,10 @@ def enable_options(command: Callable[..., None]) -> Callable[..., None]:
 
 def _workspace_id(client: Client, path: str | None) -> str:
     try:
-        return client.register_workspace(daemon_path(path) if path else current_project(), or_home=not path)["id"]
+        return workspace_at(client, path)["id"]
     except Invalid as error:
-        cause = error.problems[0]["message"] if error.problems else error.message
         where = f" That is on {machine}; --workspace names a folder there." if (machine := chosen_machine()) else ""
-        raise Invalid.field("workspace", cause + where) from None
+        raise Invalid.field("workspace", error.cause + where) from None
 
 
 def _conclude(client: Client, saved: list[tuple[Automation, int]], enable: _Test, as_json: bool) -> None:

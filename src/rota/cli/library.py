@@ -8,7 +8,7 @@ import click
 
 from rota.cli import library_chat, library_review, packs
 from rota.cli.asking import confirm, require_editor, should_ask, yes_option
-from rota.cli.common import connect, current_project, input_option, json_option
+from rota.cli.common import connect, input_option, json_option, workspace_at
 from rota.cli.following import follow, report
 from rota.cli.library_items import (
     KINDS,
@@ -78,9 +78,7 @@ def new(kind: str, name: str, scope: str | None, language: str | None, descripti
     if language and kind != "tool":
         raise click.UsageError("Only a tool has a --language.")
     client = connect()
-    workspace = (
-        client.register_workspace(current_project(), or_home=True)["id"] if scope == "project" else project_here(client)
-    )
+    workspace = workspace_at(client)["id"] if scope == "project" else project_here(client)
     keys = {"scope": scope, "workspace": workspace, "language": language, "description": description}
     show_saved(LibraryClient(client).create(kind, name, **keys), as_json)
 
@@ -228,6 +226,6 @@ def run(name: str, inputs: dict[str, str], model: str | None, no_wait: bool, as_
     It is a run of the automation task:NAME, which holds its history and budgets.
     """
     client = connect()
-    workspace = client.register_workspace(current_project(), or_home=True)["id"]
+    workspace = workspace_at(client)["id"]
     queued = LibraryClient(client).run_task(name.rpartition(":")[2], workspace, inputs, model)
     report(queued if no_wait else follow(client, queued, as_json=as_json), as_json, "completed")

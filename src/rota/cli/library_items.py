@@ -9,6 +9,7 @@ from typing import Any, TypeVar, get_args
 import click
 
 from rota.cli.common import connect, project_with
+from rota.cli.showing import input_lines
 from rota.cli.terminal import State, fields, plain, print_json, say
 from rota.client import Client
 from rota.client.library import LibraryClient
@@ -81,11 +82,6 @@ def state_of(item: LibraryItem) -> State:
     return State(item["state"] + (f", shadows {', '.join(item['shadows'])}" if item["shadows"] else ""))
 
 
-def _input_line(name: str, spec: dict[str, Any]) -> str:
-    need = f"default {spec['default']}" if spec["default"] is not None else "optional" if spec["optional"] else "needed"
-    return f"{name} ({'|'.join(spec['values'] or [spec['type']])}, {need}) {spec['description'] or ''}".rstrip()
-
-
 def show_item(item: ItemDetail) -> None:
     fields(
         [
@@ -97,7 +93,7 @@ def show_item(item: ItemDetail) -> None:
             ("Author", item["author"]),
             ("Version", item["version"]),
             ("Tier", item["tier"]),
-            ("Inputs", "\n".join(_input_line(*pair) for pair in item["inputs"].items())),
+            ("Inputs", input_lines(item["inputs"])),
             ("Folder", item["folder"]),
             ("Draft", "open; `rota library chat` shows it" if item["has_draft"] else None),
             ("Problems", "\n".join(item["problems"])),

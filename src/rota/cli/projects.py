@@ -7,7 +7,7 @@ import click
 
 from rota.cli.aiming import aimed
 from rota.cli.asking import confirm, should_ask, yes_option
-from rota.cli.common import connect, current_project, daemon_path, json_option, project_with
+from rota.cli.common import connect, json_option, project_with, workspace_at
 from rota.cli.following import test_and_enable
 from rota.cli.terminal import State, print_json, quote, say, table
 from rota.client import Client
@@ -36,9 +36,7 @@ def trust_command(folder: str | None, yes: bool, dry_run: bool, enable: bool, as
     its file changed is tested, and enabled again.
     """
     client = connect()
-    review = client.review(
-        client.register_workspace(daemon_path(folder) if folder else current_project(), or_home=not folder)["id"]
-    )
+    review = client.review(workspace_at(client, folder)["id"])
     news = phrases.review(review)
     asks = bool(news) and should_ask(yes) and not dry_run
     if asks or not as_json:

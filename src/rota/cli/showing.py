@@ -71,7 +71,7 @@ def show_automation(automation: Automation, *, full: bool = False) -> None:
         pairs += [
             *((key.replace("_", " ").capitalize(), str(automation.get(key) or "")) for key in texts),
             ("With", _assignments(automation["with"])),
-            ("Inputs", "\n".join(_input(*each) for each in automation.get("run_inputs", {}).items())),
+            ("Inputs", input_lines(automation.get("run_inputs", {}))),
             ("Env", _assignments(automation["env"])),
             ("Steps", _steps(automation["steps"] or [])),
             ("Tools", ", ".join(automation["tools"])),
@@ -108,16 +108,15 @@ def _assignments(values: Mapping[str, Any], between: str = "\n") -> str:
     return between.join(f"{name}={_words(value)}" for name, value in values.items())
 
 
-def _input(name: str, spec: Mapping[str, Any]) -> str:
-    kind = " or ".join(spec.get("values", [spec.get("type", "string")]))
-    need = (
-        f"default {_words(spec['default'])}"
-        if "default" in spec
-        else "optional"
-        if spec.get("optional")
-        else "required"
-    )
-    return f"{name} ({kind}, {need})" + (f": {spec['description']}" if "description" in spec else "")
+def input_lines(inputs: Mapping[str, Mapping[str, Any]]) -> str:
+    lines = []
+    for name, spec in inputs.items():
+        kind = " or ".join(spec.get("values") or [spec.get("type", "string")])
+        need = "optional" if spec.get("optional") else "required"
+        if spec.get("default") is not None:
+            need = f"default {_words(spec['default'])}"
+        lines.append(f"{name} ({kind}, {need})" + (f": {spec['description']}" if spec.get("description") else ""))
+    return "\n".join(lines)
 
 
 def _steps(steps: list[dict[str, Any]]) -> str:

@@ -5,7 +5,15 @@ import sys
 
 import click
 
-from rota.cli.common import chosen_machine, connect, current_folder, current_project, input_option, json_option
+from rota.cli.common import (
+    chosen_machine,
+    connect,
+    current_folder,
+    current_project,
+    input_option,
+    json_option,
+    workspace_at,
+)
 from rota.cli.terminal import print_json, quote, say
 
 
@@ -21,7 +29,7 @@ def tool_command() -> None:
 def run(name: str, inputs: dict[str, str], as_json: bool) -> None:
     """Call a tool in this folder, and print its result. Progress goes to standard error."""
     client = connect()
-    workspace = client.register_workspace(project := current_project(), or_home=True)
+    project, workspace = current_project(), workspace_at(client)
     folder = os.path.relpath(current_folder(), project)
     if not chosen_machine() and workspace["path"] != os.path.realpath(project):  # a Member's home, in its place
         folder = "."

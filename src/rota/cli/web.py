@@ -5,9 +5,19 @@ import os
 import click
 
 from rota.cli.common import json_option
-from rota.cli.daemon import announce, token_of
+from rota.cli.daemon import announce, read_token
 from rota.client import Client
+from rota.core.errors import NotFound
 from rota.home import Home
+
+
+def _token_of(client: Client) -> str:
+    """The token of the daemon that `client` reaches."""
+    if isinstance(target := client.transport.target, Home):
+        return read_token(target)
+    if not client.transport.token:
+        raise NotFound(f"Set ROTA_TOKEN to the token of the daemon at {target}. `rota token` prints it there.")
+    return client.transport.token
 
 
 @click.command("web")
@@ -25,7 +35,7 @@ def web_command(port: int, as_json: bool) -> None:
     from rota.settings import load_settings
 
     client, settings = Client.from_environment(), load_settings(Home.from_environment())
-    token = token_of(client)
+    token = _token_of(client)
     install_apart(Runtime(settings))
 
     def ready(url: str) -> None:

@@ -14,6 +14,11 @@ class RotaError(Exception):
         self.message = message
         self.problems = list(problems)
 
+    @property
+    def cause(self) -> str:
+        """The first problem without its field, for a caller that has its own name for that."""
+        return self.problems[0]["message"] if self.problems else self.message
+
 
 class Invalid(RotaError):
     """Bad input. `problems` says which fields."""
