@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
@@ -13,6 +14,7 @@ from rota.runners.environment import Stamp, stamp
 from rota.runners.job import StepFailure
 
 _USUAL = "~/.pi/agent"
+RENEWAL_SECONDS = 16  # Pi gives a provider 15 to renew a login
 _MODEL_FILES = ("settings.json", "models.json", "models-store.json", "auth.json")
 _CREDENTIAL_FILES = ("auth.json", "oauth.json", "models.json", "mcp.json", "mcp-auth.json")
 CONTEXT_FILES = ("AGENTS.override.md", "AGENTS.md", "AGENTS.MD", "CLAUDE.md", "CLAUDE.MD")
@@ -38,6 +40,14 @@ class AgentFolder:
         folders = {str(self.path), os.path.expanduser(_USUAL)}
         return [os.path.realpath(f"{folder}/{name}") for folder in folders for name in ("", *_CREDENTIAL_FILES)]
 
+    def may_be_renewing_a_login(self) -> bool:
+        """Some Pi holds the lock on the logins. An older lock is one that a killed Pi left behind."""
+        try:
+            locked_at = os.stat(os.path.realpath(self.path / "auth.json") + ".lock").st_mtime
+        except OSError:
+            return False
+        return abs(time.time() - locked_at) < RENEWAL_SECONDS
+
     def default_model(self) -> str | None:
         """Read here, because Pi silently picks another model when this one is gone."""
         settings = self._read("settings.json")
@@ -56,7 +66,7 @@ class AgentFolder:
 
     def _read(self, name: str) -> dict[str, Any]:
         try:
-            return dict(json.loads((self.path / name).read_bytes()))
+            return dict(json.loads((self.path / name).read_bytes() or b"{}"))
         except FileNotFoundError:
             return {}
         except (OSError, ValueError, TypeError) as error:
