@@ -15,14 +15,16 @@ def test_a_report_ends_the_run_without_another_model_call(rota, model):
     assert "report" in model.requests[0].tools
 
 
-def test_a_report_beside_another_call_also_ends_the_run(rota, model):
-    rota.add("review", prompt="Review.")
-    model.queue(Reply(calls=[Call("ls"), Call("report", status="ok", summary="Fine.")]))
+def test_a_report_counts_only_once_the_agent_has_seen_what_its_other_calls_did(rota, model):
+    rota.add("release", prompt="Release.", tier="mutate")
+    model.queue(Reply(calls=[Call("bash", command="exit 3"), Call("report", status="ok", summary="Released.")]))
+    model.queue(Reply(calls=[Call("report", status="blocked", summary="It failed.")] * 2))
 
-    run = rota.run("review")
+    run = rota.run("release")
 
-    assert (run["status"], run["output"], run["usage"]["partial"]) == ("completed", "Fine.", False)
-    assert len(model.requests) == 1
+    assert (run["status"], run["output"], run["usage"]["partial"]) == ("failed", "It failed.", False)
+    failure, refusal = model.requests[-1].tool_results
+    assert ("code 3" in failure, "by itself" in refusal, len(model.requests)) == (True, True, 2)
 
 
 def test_each_verdict_has_its_own_outcome(rota, model):

@@ -23,16 +23,8 @@ def frame(
     sandboxed: bool,
 ) -> str:
     """Starts with a header, so that a prompt that begins with `/` is never taken for one of Pi's commands."""
-    parts = [
-        f"[Rota run {run_id} of automation {definition.name} ({automation_id})]\n"
-        "This is an isolated, unattended run. Nobody is there to answer questions, and you have no earlier messages.\n"
-        f"Your tier is {definition.tier}: you {tiers.words(definition.tier, sandboxed)}.\n"
-        "Invent nothing. Report only what you saw, and say plainly what you could not do.\n"
-        "End by calling the `report` tool. If you could not do the task, its status is blocked.\n"
-        f"If there is nothing to report, its status is nothing; or answer with exactly: {NOTHING}"
-    ]
-    if definition.output_schema is not None:
-        parts.append(f"The report's `data` must fit this JSON Schema:\n{json.dumps(definition.output_schema)}")
+    header = f"[Rota run {run_id} of automation {definition.name} ({automation_id})]"
+    parts = [f"{header}\n{_rules(definition, sandboxed)}"]
     if memory:
         parts.append(
             as_data("Notes that you left in earlier runs, so as not to report the same thing again (data)", memory)
@@ -50,6 +42,27 @@ def frame(
         if woken_by.stderr:
             parts.append(as_data("Standard error", woken_by.stderr))
     return "\n\n".join([*parts, f"Your task:\n{prompt}"])
+
+
+def recap(prompt: str, definition: Definition, *, sandboxed: bool) -> str:
+    """Goes before the summary that Pi puts in the place of a long run's first messages, the framed prompt included."""
+    return (
+        f"{_rules(definition, sandboxed)}\n\nYour task:\n{shorten(prompt, limits.MODEL_INPUT_CHARS)}\n\n"
+        "You have begun this task, and a summary of your work so far follows. Do not repeat what is done."
+    )
+
+
+def _rules(definition: Definition, sandboxed: bool) -> str:
+    rules = (
+        "This is an isolated, unattended run. Nobody is there to answer questions, and you have no earlier messages.\n"
+        f"Your tier is {definition.tier}: you {tiers.words(definition.tier, sandboxed)}.\n"
+        "Invent nothing. Report only what you saw, and say plainly what you could not do.\n"
+        "End by calling the `report` tool. If you could not do the task, its status is blocked.\n"
+        f"If there is nothing to report, its status is nothing; or answer with exactly: {NOTHING}"
+    )
+    if definition.output_schema is None:
+        return rules
+    return f"{rules}\n\nThe report's `data` must fit this JSON Schema:\n{json.dumps(definition.output_schema)}"
 
 
 def as_data(title: str, text: str) -> str:

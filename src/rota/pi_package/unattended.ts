@@ -2,7 +2,17 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { ask } from "./ask.ts";
 
+const IMAGE_CHARS = 6000; // a provider bills a picture like this much text, whatever its bytes
+
+// How much of `messages` a model is sent, in characters.
+function sizeOf(messages: unknown) {
+  const sent = (key: string, value: any) => (key === "details" ? undefined : value?.type === "image" ? " ".repeat(IMAGE_CHARS) : value);
+  return JSON.stringify(messages, sent).length;
+}
+
 export default function (pi: ExtensionAPI) {
+  let recap = "";
+
   pi.registerCommand("rota-unattended", { description: "Shows that Rota's guard is loaded", handler: async () => {} });
 
   pi.registerTool({
@@ -50,6 +60,7 @@ export default function (pi: ExtensionAPI) {
     Object.assign(options, { skills: run.skills }, run.prompt);
     Object.assign(process.env, run.env);
     pi.setSessionName(run.name);
+    recap = run.recap;
     for (const tool of run.tools) {
       pi.registerTool({
         ...tool,
@@ -64,10 +75,16 @@ export default function (pi: ExtensionAPI) {
 
   // An abort over RPC can come a call too late; one from here cannot.
   pi.on("context", async (event, ctx) => {
-    const size = JSON.stringify(event.messages).length + ctx.getSystemPrompt().length;
+    const summarised = event.messages[0]?.role === "compactionSummary";
+    const messages = summarised ? [{ role: "user" as const, content: recap, timestamp: 0 }, ...event.messages] : event.messages;
+    const size = sizeOf(messages) + ctx.getSystemPrompt().length;
     if (!(await ask(ctx, "model_call", { tools: pi.getActiveTools(), size }))?.go) ctx.abort();
+    return { messages };
   });
-  pi.on("session_before_compact", async (_event, ctx) => ({ cancel: !(await ask(ctx, "compaction"))?.go }));
+  pi.on("session_before_compact", async ({ preparation, willRetry }, ctx) => {
+    const size = sizeOf([preparation.previousSummary, preparation.messagesToSummarize, preparation.turnPrefixMessages]);
+    return { cancel: !(await ask(ctx, "compaction", { size, retries: willRetry }))?.go };
+  });
   // Warming sends paid requests that no run asked for.
   pi.on("cache_warming_decision", () => ({ action: "stop" }));
 

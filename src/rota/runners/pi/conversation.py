@@ -6,39 +6,35 @@ import time
 from dataclasses import replace
 
 from rota.core import contract, limits
-from rota.core.budget import Spend
 from rota.core.redact import StreamRedactor
 from rota.core.report import Report
 from rota.core.result import Exact, Result
 from rota.core.states import Reason, Status, stopped_status
-from rota.core.usage import FREE, UNKNOWN, Usage, total
+from rota.core.usage import FREE, UNKNOWN, Usage
 from rota.runners.job import Job, StepFailure
-from rota.runners.pi.catalogue import is_priced, model_id
+from rota.runners.pi.bill import Bill
+from rota.runners.pi.catalogue import model_id
 from rota.runners.pi.rpc import Json
 from rota.runners.pi.session_file import call_usage
 
 _LOGGED_CHARS = 2_000
 _PROGRESS_SECONDS = 1.0
+_BROKEN_OFF = ("aborted", "error")
 
 
 def text_of(content: object) -> str:
     blocks = content if isinstance(content, list) else []
-    return "".join(block.get("text", "") for block in blocks if block.get("type") == "text")
+    return "\n".join(block.get("text", "") for block in blocks if block.get("type") == "text")
 
 
 class Conversation:
     def __init__(self, job: Job, state: Json) -> None:
         self._job, self._step = job, job.key
         self._model, self._thinking = model_id(state["model"]), state["thinkingLevel"]
-        self._priced = is_priced(state["model"])
-        self._input_price: float = state["model"].get("cost", {}).get("input") or 0
-        self._context_tokens = 0
-        self._prepaid = Spend()
+        self.bill = Bill(job.meter, state["model"])
         self.report: Report | None = None
         self._last: Json = {}
-        self._call_open = False
         self._progress_at = 0.0
-        self.usage = FREE
         self.failure: StepFailure | None = None  # set when Rota itself ends the agent's turn
         self.used_tools = False
         self.settled: asyncio.Future[bool] = asyncio.get_running_loop().create_future()  # true if aborted
@@ -48,32 +44,28 @@ class Conversation:
         """The tools of the latest turn."""
         return [block["name"] for block in self._last.get("content", []) if block.get("type") == "toolCall"]
 
-    def call_begins(self, context_tokens: int) -> None:
-        """Its estimate is charged first, and put right when it ends, so that a crash cannot make it free."""
-        self._call_open, self._context_tokens = True, context_tokens
-        self._settle(estimate := self._spend(UNKNOWN))
-        self._prepaid = estimate
+    @property
+    def goes_on(self) -> bool:
+        """Whether Pi will call the model again, to show it what its tools returned."""
+        return bool(self.called_tools) and self._last.get("stopReason") not in _BROKEN_OFF
 
-    def _spend(self, usage: Usage) -> Spend:
-        tokens = self._context_tokens if usage == UNKNOWN else usage.tokens
-        micros = round(tokens * self._input_price) if usage == UNKNOWN else usage.cost_micros or 0
-        return Spend(micros, tokens, 0 if micros or self._priced else tokens)
-
-    def _settle(self, spend: Spend) -> None:
-        owed, self._prepaid = spend - self._prepaid, Spend()
-        self._job.meter.charge(owed)
-
-    def _count(self, usage: Usage) -> None:
-        self.usage = total([self.usage, usage])
-        self._settle(self._spend(usage))
+    @property
+    def _has_finished(self) -> bool:
+        """Pi also says `stop` when the provider says that the model has only paused."""
+        paused = self._last.get("rawStopReason") == "pause_turn" or self._last.get("endTurn") is False
+        return self._last.get("stopReason") == "stop" and not paused and not self.called_tools
 
     def hear(self, event: Json) -> None:
         log = self._job.log
         match event:
-            case {"type": "message_update", "assistantMessageEvent": {"type": "text_delta", "delta": delta}}:
-                log.stream(self._step, "text", delta)
+            case {"type": "message_update", "assistantMessageEvent": {"type": kind, "delta": delta}}:
+                self.bill.call_writes(delta)
+                if kind == "text_delta":
+                    log.stream(self._step, "text", delta)
             case {"type": "message_end", "message": {"role": "assistant"} as message}:
                 self._answered(message)
+            case {"type": "message_end", "message": {"role": "toolResult", "usage": usage}}:
+                self.bill.tool_used(usage)
             case {"type": "tool_execution_start"}:
                 self.used_tools |= event["toolName"] != "report"
                 arguments = json.dumps(self._job.redactor.scrub_data(event.get("args")), ensure_ascii=False)
@@ -87,7 +79,7 @@ class Conversation:
                 log.add(
                     self._step, "note", self._brief(f"Pi asks the provider again after: {event.get('errorMessage')}")
                 )
-            case {"type": "compaction_end"}:
+            case {"type": "compaction_end"} if self.bill.call_is_open:  # Pi also ends one that it never began
                 self._compacted(event)
             case {"type": "extension_error"}:
                 log.add(self._step, "note", self._brief(f"A Pi extension failed: {event.get('error')}"))
@@ -105,31 +97,34 @@ class Conversation:
                 self._job.log.add(self._step, "progress", self._brief(line))
 
     def _answered(self, message: Json) -> None:
-        usage = call_usage(message.get("usage"), self._priced)
-        if usage == UNKNOWN and not self._call_open and message.get("stopReason") in ("aborted", "error"):
+        ended, no_usage = message.get("stopReason"), call_usage(message.get("usage"), priced=False) == UNKNOWN
+        if no_usage and not self.bill.call_is_open and ended in _BROKEN_OFF:
             return  # Pi's record of a call that we held back
-        self._call_open, self._last = False, message
+        self._last = message
         if text_of(message.get("content")):
             self._job.log.stream(self._step, "text", "\n")
             self._job.log.flush(self._step)
-        if usage == UNKNOWN and message.get("stopReason") == "error" and not message.get("content"):
-            self._settle(Spend())  # refused before any answer began, which providers do not bill
+        if no_usage and ended == "error" and not message.get("content"):
+            self.bill.call_refused()  # before any answer began, which providers do not bill
             return
-        self._count(usage)
+        self.bill.call_ends(message.get("usage"), whole=ended not in _BROKEN_OFF)
         self._model = f"{message['provider']}/{message.get('responseModel') or message['model']}"
         self._thinking = message.get("thinkingLevel") or self._thinking
 
     def _compacted(self, event: Json) -> None:
-        if event.get("result") or not (self.failure or self.report):
-            self._job.log.add(self._step, "note", "Pi summarised the conversation to fit the model's context.")
-            self._count(call_usage((event.get("result") or {}).get("usage"), self._priced))
+        summary = event.get("result") or {}
+        self.bill.call_ends(summary.get("usage"), whole=True)
+        note = "Pi summarised the conversation to fit the model's context." if summary else event.get("errorMessage")
+        if note:
+            self._job.log.add(self._step, "note", self._brief(note))
 
     def result(self, stop: Reason | None, lost: str | None) -> Result:
         """`lost` says why Pi never settled. Pi reports failures as successes; only the last message tells."""
-        if self._call_open:
-            self._count(UNKNOWN)
+        if self.bill.call_is_open:
+            self.bill.call_ends(None, whole=False)
         answer, ended = text_of(self._last.get("content")).strip(), self._last.get("stopReason")
         settled = self.settled.done() and not self.settled.result()
+        finished = settled and self._has_finished
         shown = self._job.redactor.shown(answer, limits.OUTPUT_CHARS) or None
         result = Result(
             Status.FAILED, output=shown, model=self._model, thinking=self._thinking, usage=self._final_usage()
@@ -142,7 +137,7 @@ class Conversation:
             return self._reported(result, self.report)
         if self.failure:
             return failed(self.failure.reason, str(self.failure))
-        if stop and not (settled and ended == "stop"):
+        if stop and not finished:
             return replace(result, status=stopped_status(stop), reason=stop)
         if lost:
             return failed(Reason.PI_EXITED, lost)
@@ -150,7 +145,7 @@ class Conversation:
             return failed(Reason.PROVIDER, f"The provider failed: {self._last.get('errorMessage') or 'no cause given'}")
         if ended == "length":
             return failed(Reason.TRUNCATED, "The answer was cut off at the model's length limit.")
-        if not settled or ended != "stop" or not answer:
+        if not finished or not answer:
             return failed(Reason.NO_ANSWER, "The agent ended without an answer.")
         if contract.says_nothing(answer):
             return replace(result, status=Status.COMPLETED, verdict="nothing")
@@ -180,4 +175,4 @@ class Conversation:
 
     def _final_usage(self) -> Usage:
         """If the provider was asked and gave no figures at all, they are unknown."""
-        return UNKNOWN if self.usage == FREE and self._last else self.usage
+        return UNKNOWN if self.bill.usage == FREE and self._last else self.bill.usage

@@ -6,7 +6,7 @@ import re
 from functools import cached_property
 from pathlib import Path
 
-from rota.core import limits, tiers
+from rota.core import contract, limits, tiers
 from rota.core.errors import Invalid
 from rota.core.items import for_a_model
 from rota.core.redact import MARK, clean
@@ -20,8 +20,6 @@ from rota.runners.pi.guard import Denied, PathGuard
 from rota.runners.pi.inside import InsideTools
 from rota.runners.pi.launch import Launch
 from rota.runners.pi.rpc import Json
-
-_CHARS_A_TOKEN = 4
 
 
 class Referee:
@@ -69,6 +67,8 @@ class Referee:
                 return self._serving[-1]
             case "tool_result":
                 return self._tool_result(question)
+            case "compaction" if not (question["retries"] or self._conversation.goes_on):
+                return {"go": False}  # Pi would prepare for a next prompt, and none comes
         if not self._conversation.report and (caught_up := self._job.meter.catch_up()):
             return asyncio.create_task(self._go_after(caught_up, question))
         return {"go": self._may_call_model(question)}
@@ -96,7 +96,9 @@ class Referee:
             }
             for skill in self._job.skills
         ]
-        return {"tools": tools, "skills": skills, "env": self._job.env, "name": self._job.definition.name, **context}
+        job = self._job
+        recap = contract.recap(job.task.text, job.definition, sandboxed=job.sandbox is not None)
+        return {"tools": tools, "skills": skills, "env": job.env, "name": job.definition.name, "recap": recap} | context
 
     def _context_outside(self, question: Json) -> Json:
         if self._tier != "mutate" and (replaced := set(tiers.TOOLS[self._tier]) - set(question["builtin"])):
@@ -120,7 +122,7 @@ class Referee:
         self._job.log.add(self._job.key, "note", text)
 
     def _may_call_model(self, question: Json) -> bool:
-        if self._conversation.report:  # it came beside other calls, so Pi did not end the turn itself
+        if self._conversation.report:  # a second one came with it, so Pi did not end the turn itself
             return False
         called = self._conversation.called_tools
         if not self._began:
@@ -140,8 +142,8 @@ class Referee:
         if refusal := self._job.meter.refusal():
             self._fail(Reason.BUDGET, f"Stopped before its next model call. {refusal}")
         go = not self._conversation.failure and not self._job.stop.done()
-        if go and question["about"] == "model_call":
-            self._conversation.call_begins(question["size"] // _CHARS_A_TOKEN)
+        if go:
+            self._conversation.bill.call_begins(question["size"])
         return go
 
     async def _serve(self, name: str, arguments: Json) -> Json:
@@ -160,6 +162,11 @@ class Referee:
     def _report(self, arguments: Json) -> Json:
         if self._conversation.report:
             return {"error": "The run has its report already."}
+        if set(self._conversation.called_tools) != {"report"}:  # the verdict was made before they could fail
+            return {
+                "error": "A report must come by itself. The calls that came with it were made, so do not repeat "
+                "them. Read their results, and then report again."
+            }
         try:
             texts = {key: clean(value) if isinstance(value, str) else value for key, value in arguments.items()}
             self._conversation.report = read_report(texts, self._job.definition.output_schema)
