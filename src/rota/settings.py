@@ -37,7 +37,7 @@ Location = Annotated[Path, AfterValidator(lambda path: Path(os.path.expanduser(p
 SearchUrl = Annotated[str, Field(pattern=r"^https?://[^\s/]+\S*$", max_length=2000)]
 FetchAllow = Annotated[
     values.Names,
-    Field(description="Private hosts, addresses or CIDR ranges that web_fetch and Members' destinations may reach."),
+    Field(description="Private hosts or ranges that sandboxes, web_fetch and Members' destinations may reach."),
 ]
 
 

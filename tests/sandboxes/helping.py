@@ -1,3 +1,4 @@
+import contextlib
 import itertools
 import os
 import textwrap
@@ -41,7 +42,17 @@ def attempt(person, *calls, **keys):
 
 def reach(server):
     """A command that says whether it can connect."""
-    return f"(: <> /dev/tcp/{server.address.replace(':', '/')}) 2>/dev/null && echo online || echo offline"
+    return f"curl -sfo /dev/null http://{server.address} && echo online || echo offline"
+
+
+@contextlib.contextmanager
+def opened(rota, *entries):
+    """An admin's exceptions stand in for the internet."""
+    rota.api.change_settings({"fetch_allow": list(entries)})
+    try:
+        yield
+    finally:
+        rota.api.change_settings({"fetch_allow": None})
 
 
 def tool(library, name, file, code, front=""):

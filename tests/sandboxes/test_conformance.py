@@ -1,6 +1,8 @@
 """What every back end has to do. Each test runs on real bubblewrap, on real podman, and through Docker's client."""
 
 import contextlib
+import hashlib
+import os
 import re
 import socket
 import subprocess
@@ -12,12 +14,17 @@ from harness import wait_until
 from people import add_user
 from receivers import Webhook
 from sandboxes.engines import require, without_root
-from sandboxes.helping import Sleepers, attempt, reach, run, sh, start, tool, write
+from sandboxes.helping import Sleepers, attempt, opened, reach, run, sh, start, tool, write
+from sandboxes.servers import Files, Greeter
 
+from rota.core.errors import Invalid
 from rota.runners.pi.launch import PI_PACKAGE
+from rota.runners.runtime import Runtime
+from rota.settings import Settings
 from rota.testing import Call
 
 KEY = "provider-" + "key-of-the-company"
+WHEEL = "tiny-1-py3-none-any.whl"
 SLOWER = ("podman", "docker", "unprivileged")  # the last is bubblewrap under a daemon that is not root
 
 
@@ -62,6 +69,15 @@ def processes_of(rota):
         with contextlib.suppress(psutil.NoSuchProcess):
             found[process.pid] = process.cmdline()
     return found
+
+
+def make_wheel(folder):
+    with zipfile.ZipFile(wheel := folder / WHEEL, "w") as archive:
+        archive.writestr("tiny.py", "WORD = 'python'")
+        archive.writestr("tiny-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: tiny\nVersion: 1\n")
+        archive.writestr("tiny-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        archive.writestr("tiny-1.dist-info/RECORD", "")
+    return wheel
 
 
 def listing(paths):
@@ -121,7 +137,7 @@ def test_input_exit_codes_and_checks_mean_what_they_do_outside(alice):
 
 
 def test_the_network_is_there_only_for_what_asks(rota, alice):
-    with Webhook() as server:
+    with Webhook() as server, opened(rota, server.address):
         tool(rota.home.user_library("alice"), "asks", "main.sh", reach(server), "network: true")
         steps = [{"id": "tool", "tool": "asks"}, {"id": "command", "command": reach(server)}]
 
@@ -129,22 +145,71 @@ def test_the_network_is_there_only_for_what_asks(rota, alice):
         assert sh(alice, reach(server), network=True) == "online"
 
 
-def test_with_the_network_nothing_of_rotas_answers_without_a_token(rota, alice):
-    ours = processes_of(rota)
-    ends = [end for end in psutil.net_connections("all") if end.pid in ours]
-    assert {f"http://{end.laddr.ip}:{end.laddr.port}" for end in ends if end.status == "LISTEN"} == {rota.url}
-    assert not [end for end in ends if end.family == socket.AF_UNIX and end.laddr.startswith("@")]
-    write(
-        alice.workspace / "ask.py",
-        f"""
-        import http.client
-        for path in ("/api/v1/runs", "/api/v1/work", "/metrics", "/automations"):
-            (link := http.client.HTTPConnection("{rota.url.removeprefix("http://")}")).request("GET", path)
-            print(link.getresponse().status)
-        """,
-    )
+def test_the_network_leads_to_nothing_private_and_each_refusal_says_why(rota, alice):
+    with (
+        Webhook() as private,
+        Webhook() as neighbour,
+        opened(rota, neighbour.address),
+        socket.socket(socket.AF_UNIX) as unix,
+    ):
+        unix.bind(f"\0{rota.folder}")
+        unix.listen()
+        port = private.address.partition(":")[2]
+        why = f"127.0.0.1 is not a public address. An admin can add {private.address} to Rota's fetch_allow"
+        ways = f"""
+            curl -s -w '%{{http_code}}\\n' -o /dev/null {private.address}
+            curl -s -w '%{{http_connect}}\\n' --proxytunnel --noproxy '' localhost:{port}
+            curl -s --noproxy '*' {private.address}; echo $?
+            curl -s --noproxy '*' --abstract-unix-socket {rota.folder} -m 5 {private.address}; echo $?
+            """
+        tool(rota.home.user_library("alice"), "pries", "main.sh", reach(private), "network: true")
 
-    assert sh(alice, "python3 ask.py", network=True).split() == ["401"] * 4
+        ended = run(alice, command=ways, network=True)
+        assert ended["output"].split() == ["403", "403", "7", "7"]
+        assert why in rota.log(ended) and "localhost leads to" in rota.log(ended)
+        ended = run(alice, tool="pries")
+        assert ended["output"] == "offline" and why in rota.log(ended)
+        (said,) = attempt(alice, Call("bash", command=reach(private)), tier="mutate", network=True)
+        assert said.startswith("offline") and why in said
+        assert not private.requests
+
+        assert sh(rota, reach(private), sandbox=True, host_network=True) == "online"
+        for person, keys in ((alice, {"command": "true"}), (rota, {"tool": "alice/pries"})):
+            with pytest.raises(Invalid, match="host_network: is not for a Member"):
+                person.add("wider", host_network=True, **keys)
+
+
+def test_the_usual_programs_find_their_way_through_the_proxy(rota, alice, tmp_path, cache_dir):
+    require("ssh")
+    content = os.urandom(3 << 20)
+    (tmp_path / "large").write_bytes(content)
+    make_wheel(tmp_path)
+    subprocess.run("git init -q --bare repo && git -C repo update-server-info", shell=True, cwd=tmp_path, check=True)
+    with Files(tmp_path) as files, Greeter(b"SSH-2.0-Greeter\r\n") as ssh, opened(rota, files.address, ssh.address):
+        url = f"http://{files.address}"
+        script = f'# /// script\n# dependencies = ["tiny @ {url}/{WHEEL}"]\n# ///\nimport tiny\n'
+        tool(rota.home.user_library("alice"), "fetched", "main.py", f"{script}execute = lambda *_: tiny.WORD")
+        command = f"""
+            set -e
+            curl -sS --parallel -o one {url}/large -o two {url}/large; cat one two | sha256sum
+            curl -sS --proxytunnel -H 'Expect: 100-continue' --data-binary @one {url}
+            curl -sS -H 'Expect: 100-continue' --data-binary @one {url}
+            python3 -c 'import urllib.request as r; print(len(r.urlopen("{url}/large").read()))'
+            {Runtime(Settings(cache_dir=cache_dir)).node} -e 'fetch("{url}").then((r) => console.log(r.statusText))'
+            git ls-remote {url}/repo
+            GIT_SSH_COMMAND='ssh -v' git ls-remote ssh://{ssh.address}/repo 2>&1 | grep -o 'version Greeter'
+            python3 -u -m http.server --bind 127.0.0.1 8123 >/dev/null 2>&1 &
+            curl -sf --retry 9 --retry-connrefused --retry-delay 1 -o /dev/null localhost:8123 && echo own
+            """
+
+        said = sh(alice, command, network=True).split("\n")
+
+        digest, size = hashlib.sha256(content).hexdigest(), str(len(content))
+        both = f"{hashlib.sha256(content * 2).hexdigest()}  -"
+        assert said == [both, digest, digest, size, "OK", "version Greeter", "own"]
+        ended = run(alice, tool="fetched")
+        assert ended["output"] == "python", ended["error"]
+    wait_until(lambda: "sandbox.proxy" not in str(processes_of(rota)))
 
 
 def test_a_step_that_wants_too_much_memory_fails_alone(alice):
@@ -155,11 +220,7 @@ def test_a_step_that_wants_too_much_memory_fails_alone(alice):
 
 def test_tools_of_each_language_and_their_dependencies_are_inside(rota, alice):
     store, library = rota.home.store, rota.home.user_library("alice")
-    with zipfile.ZipFile(wheel := alice.workspace / "tiny-1-py3-none-any.whl", "w") as archive:
-        archive.writestr("tiny.py", "WORD = 'python'")
-        archive.writestr("tiny-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: tiny\nVersion: 1\n")
-        archive.writestr("tiny-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
-        archive.writestr("tiny-1.dist-info/RECORD", "")
+    wheel = make_wheel(alice.workspace)
     python = f"""\
         # /// script
         # dependencies = ["tiny @ file://WHEEL"]

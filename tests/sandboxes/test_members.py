@@ -9,7 +9,7 @@ from harness import wait_until
 from people import add_user
 from receivers import Mailbox, Webhook
 from sandboxes.engines import require
-from sandboxes.helping import attempt, reach, run, sh, tool, write
+from sandboxes.helping import attempt, opened, reach, run, sh, tool, write
 
 from rota.client.allowances import AllowancesClient
 from rota.core.errors import Invalid, Refused, RotaError, Unavailable
@@ -67,7 +67,7 @@ def test_a_members_code_gets_neither_the_callers_home_nor_their_library_nor_the_
     (said,) = attempt(rota, Call("schedule", action="list"), tools=["schedule", "alice/looks"], tier="mutate")
     assert "alice/looks, which is not promoted" in said
 
-    with Webhook() as server:
+    with Webhook() as server, opened(rota, server.address):
         for shelf, name in ((library, "hers"), (rota.home.library, "everyones")):
             tool(shelf, name, "main.sh", reach(server), "network: true")
         write(library / "workflows/borrows/WORKFLOW.yaml", "description: Asks.\nsteps: [{id: ask, tool: everyones}]")

@@ -41,8 +41,11 @@ def beyond(wanted: Definition, own: Definition, always_sandboxed: bool) -> str |
             return f"{key} {min(extra)!r}"
     if own.sandbox and not (wanted.sandbox or always_sandboxed):
         return "rights outside a sandbox"
-    if wanted.network and not own.network and (own.sandbox or always_sandboxed):
-        return "the network"
+    if (own.sandbox or always_sandboxed) and not own.host_network:
+        if wanted.host_network:
+            return "this machine's network"
+        if wanted.network and not own.network:
+            return "the network"
     if tiers.outranks(wanted.tier, own.tier):
         return f"the {wanted.tier} tier"
     return "another workspace" if wanted.workspace != own.workspace else None

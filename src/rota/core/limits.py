@@ -97,6 +97,10 @@ TOOL_TIMEOUT = timedelta(minutes=10)  # the default
 
 # Sandboxes
 SANDBOX_MOUNTS = 200  # writable ones
+SANDBOX_CONNECTIONS = 128  # at once, of one command, tool call or agent
+PROXY_HEAD_BYTES = 32 << 10  # of the headers that a sandbox sends to its proxy
+PROXY_PATIENCE = timedelta(seconds=10)  # for each address of a host to take a sandbox's connection
+PROXY_NOTES = 20  # different refusals that the log is told of, for one command, tool call or agent
 CONTEXT_FILE_BYTES = 200_000  # read of an AGENTS.md in a sandbox
 
 # The library

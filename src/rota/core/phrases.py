@@ -48,6 +48,8 @@ def state(automation: Automation) -> str:
 def sandbox(automation: Automation) -> str | None:
     if not automation.get("sandboxed"):
         return None
+    if automation["host_network"]:
+        return "yes, with this machine's network"
     return (
         "yes, with the network" if automation["network"] else "yes, with no network until you allow it (network: true)"
     )

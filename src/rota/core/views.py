@@ -211,6 +211,7 @@ class Definition(_With):
     worktree: bool
     sandbox: bool
     network: bool
+    host_network: bool
     runs_on: str | None
     secrets: list[str]
     budget: dict[str, float] | None

@@ -4,7 +4,6 @@ Apprise has over a hundred services, whose URLs can name hosts, files and progra
 check is not on the URL, but on what the interpreter is about to do.
 """
 
-import importlib
 import mimetypes
 import os
 import socket
@@ -13,6 +12,8 @@ import sys
 import zoneinfo
 from ipaddress import ip_address
 from typing import Any
+
+from rota.runners.addresses import FetchError, Guard, own_addresses
 
 # These reach this machine's desktop, log or devices, most through C, which the interpreter does not see.
 _LOCAL_SERVICES = {"blink1", "dbus", "glib", "gnome", "macosx", "swiftdialog", "syslog", "windows"}
@@ -27,9 +28,8 @@ def is_local(service: object) -> bool:
 class Fence:
     def __init__(self, allowed: str) -> None:
         """`allowed` is the `fetch_allow` setting, as JSON. There is no way to take a fence down."""
-        self._addresses = importlib.import_module("rota.library.native.tools.web-fetch.addresses")
-        self._guard = self._addresses.Guard.read(allowed)
-        self._passed: set[str] = set()  # what the allowed names led to
+        self._guard = Guard.read(allowed, own_addresses())
+        self._passed: set[tuple[str, int]] = set()  # what the allowed names led to
         self.refusal: str | None = None  # Apprise hides the cause of an error
         certificates = ssl.get_default_verify_paths()
         data = [*mimetypes.knownfiles, *zoneinfo.TZPATH, certificates.cafile, certificates.capath]
@@ -46,16 +46,17 @@ class Fence:
         self.refusal = why
         return PermissionError(why)
 
-    def _permitted(self, host: str, addresses: list[str]) -> list[str]:
+    def _permitted(self, host: str, addresses: list[str], port: int) -> list[str]:
         try:
-            return list(self._guard.permitted(host, addresses))
-        except self._addresses.FetchError as error:
+            return list(self._guard.permitted(host, addresses, port))
+        except FetchError as error:
             raise self._refuse(str(error)) from None
 
     def _resolve_guarded(self, host: Any, *arguments: Any, **options: Any) -> list[Any]:
         answers = self._resolve(host, *arguments, **options)
-        passed = self._permitted(str(host), list(dict.fromkeys(str(answer[4][0]) for answer in answers)))
-        self._passed.update(passed)
+        port = int(answers[0][4][1])
+        passed = self._permitted(str(host), list(dict.fromkeys(str(answer[4][0]) for answer in answers)), port)
+        self._passed.update((address, port) for address in passed)
         return [answer for answer in answers if answer[4][0] in passed]
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
@@ -75,5 +76,5 @@ class Fence:
             host = str(ip_address(address[0]))
         except ValueError:  # the name was looked up in C, and a second answer could differ
             raise self._refuse(f"Refused: this service needs an address in place of {address[0]}.") from None
-        if host not in self._passed:
-            self._permitted(host, [host])
+        if (host, address[1]) not in self._passed:
+            self._permitted(host, [host], address[1])

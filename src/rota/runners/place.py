@@ -38,9 +38,20 @@ class Place(Protocol):
     def program(self, name: Program) -> str: ...
 
     async def start(
-        self, argv: Sequence[str], env: Mapping[str, str], cwd: Path, stdout: Sink, stderr: Sink, *, talk: bool = False
+        self,
+        argv: Sequence[str],
+        env: Mapping[str, str],
+        cwd: Path,
+        stdout: Sink,
+        stderr: Sink,
+        *,
+        talk: bool = False,
+        notes: Sink | None = None,
     ) -> Running:
-        """`env` is added to the place's own. A StepFailure means that nothing was run."""
+        """`env` is added to the place's own. A StepFailure means that nothing was run.
+
+        What a sandbox refuses it is told to `notes`, or else to `stderr`.
+        """
 
 
 @lru_cache(maxsize=8)
@@ -62,7 +73,15 @@ class Host:
         return sys.executable if name == "python3" else _bash_on(self.env.get("PATH"))
 
     async def start(
-        self, argv: Sequence[str], env: Mapping[str, str], cwd: Path, stdout: Sink, stderr: Sink, *, talk: bool = False
+        self,
+        argv: Sequence[str],
+        env: Mapping[str, str],
+        cwd: Path,
+        stdout: Sink,
+        stderr: Sink,
+        *,
+        talk: bool = False,
+        notes: Sink | None = None,
     ) -> Running:
         program = shutil.which(argv[0], path=self.env.get("PATH")) or argv[0]
         if not program.startswith("/"):

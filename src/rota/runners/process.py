@@ -97,6 +97,10 @@ class Process:
             subprocess.Popen(["/bin/cat"], stdin=fd, stdout=subprocess.DEVNULL, cwd="/", start_new_session=True)
         self._leave(False, drain=False)
 
+    def abandon(self) -> None:
+        """Its keeper ends it, as when the daemon dies. For a helper whose end nobody needs confirmed."""
+        self._leave(False)
+
     def order(self, *words: object) -> None:
         self._reuse = None  # the keeper may have finished already, and would take this for its next start
         _send(self._channel, words, [])

@@ -75,6 +75,9 @@ class _Output:
             for line in lines:
                 self._progress(line.decode(errors="replace"))
 
+    def note(self, data: bytes) -> None:
+        self._progress(data.decode(errors="replace").rstrip())
+
     def result(self, code: int | None) -> ToolResult:
         text, said = (
             self.stdout.decode(errors="replace").removesuffix("\n"),
@@ -123,7 +126,9 @@ class ToolRunner:
             argv, order = self._command(call, place, language, folders)
             if call.stop.done():
                 return ToolResult("The tool was stopped.", failed=True, stopped=call.stop.result())
-            process = await place.start(argv, env, call.cwd, output.out, output.err, talk=bool(order))
+            process = await place.start(
+                argv, env, call.cwd, output.out, output.err, talk=bool(order), notes=output.note
+            )
         except (StepFailure, OSError) as failure:
             return ToolResult(str(failure), failed=True)
         process.feed(order)

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Collection
 
 from rota.core.daemon_views import SandboxCheck
@@ -10,7 +11,7 @@ from rota.core.errors import Invalid
 from rota.core.items import Routine, Tool
 from rota.core.sandbox import Sandbox
 from rota.library.items import Item
-from rota.service import bounds
+from rota.service import bounds, machine_settings
 from rota.service.access import is_confined
 from rota.service.context import Context
 from rota.store import users
@@ -38,11 +39,18 @@ def sandbox_of(
     for key, why in _NOT_INSIDE.items():
         if getattr(definition, key, None):
             raise Invalid.field(key, f"cannot be used in a sandbox: they {why}. {note or ''}".strip())
-    foreign = foreign_items(ctx, items)
+    host_network = bool(definition and definition.host_network)
+    if host_network and (confined or note):
+        why = f"is not for a Member, or a Member's code. {note or ''}".strip()
+        raise Invalid.field("host_network", f"{why} Use `network: true`; an admin can open more with fetch_allow.")
+    foreign, machine = foreign_items(ctx, items), machine_settings.current(ctx, ctx.local.login.latest)
     return Sandbox(
         users.get(ctx.db, ctx.actor.user)["name"],
         workspace,
-        network=bool(definition and definition.network),
+        network=host_network or bool(definition and definition.network),
+        host_network=host_network,
+        allowed=tuple(machine["fetch_allow"]),
+        search=_without_login(machine["searxng_url"]),
         confined=confined,
         items=tuple(sorted(item.folder for item in items if item.kind in ("tool", "skill"))),
         paths=tuple(paths),
@@ -50,6 +58,10 @@ def sandbox_of(
         guest=note and _guest_name(workspace, paths, foreign),
         offline=_kept_offline(items, foreign),
     )
+
+
+def _without_login(url: str | None) -> str | None:
+    return url and re.sub(r"//[^/]*@", "//", url)
 
 
 def foreign_items(ctx: Context, items: Collection[Item]) -> list[Item]:

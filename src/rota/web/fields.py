@@ -103,6 +103,7 @@ FIELDS = {
         Field("worktree", "Work in a git worktree", "flag", _WORK),
         Field("sandbox", "Sandbox", "flag", _WORK),
         Field("network", "Network in a sandbox", "flag", _WORK),
+        Field("host_network", "This machine's network", "flag", _WORK),
         Field("runs_on", "Runs on", only=_WORK, example="gpu"),
         Field("secrets", "Secrets", "ticks", _WORK),
         Field("budget.run", "Budget for a run", only=_AGENT),

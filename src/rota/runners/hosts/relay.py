@@ -2,6 +2,7 @@
 
 In: `s` the order, `i` input, `c` its end, `e` end everything. The end of the stream ends everything too.
 Out: `h` ready, `1` and `2` output, `n` could not start, `x` exit code, `g` whether all are gone.
+Both ways: `t` the tunnels to its proxy.
 """
 
 import asyncio
@@ -9,7 +10,9 @@ import contextlib
 import json
 import os
 import shutil
+import socket
 import sys
+from functools import partial
 from pathlib import Path
 
 sys.dont_write_bytecode = True
@@ -17,6 +20,7 @@ sys.path.append(str(Path(__file__).parents[3]))
 
 from rota.runners.process import Keepers, Process  # noqa: E402
 from rota.runners.sandbox.frames import frame, read_frame  # noqa: E402
+from rota.runners.sandbox.tunnels import Tunnels  # noqa: E402
 
 _ORPHAN_GRACE = 1.0
 
@@ -27,11 +31,14 @@ def send(kind: bytes, content: bytes = b"") -> None:
         sys.stdout.buffer.flush()
 
 
-async def obey(orders: asyncio.StreamReader, process: Process) -> None:
+async def obey(orders: asyncio.StreamReader, process: Process, from_proxy: asyncio.StreamReader) -> None:
     grace = _ORPHAN_GRACE
     with contextlib.suppress(EOFError):
         while (order := await read_frame(orders))[0] != b"e":
-            process.write(order[1]) if order[0] == b"i" else process.feed(b"")
+            if order[0] == b"t":
+                from_proxy.feed_data(order[1])
+            else:
+                process.write(order[1]) if order[0] == b"i" else process.feed(b"")
         grace = float(order[1])
     await process.end(grace)
 
@@ -45,17 +52,23 @@ async def main() -> None:
     order = json.loads((await read_frame(orders))[1])
     name, *arguments = order["argv"]
     env = {"PATH": f"{os.environ.get('PATH', os.defpath)}:{order['env']['HOME']}/.local/bin", **order["env"]}
+    tunnels, from_proxy = Tunnels(partial(send, b"t")), asyncio.StreamReader()
+    listening = asyncio.create_task(tunnels.listen(from_proxy))
+    if order["proxy_variables"]:  # on a port of its own, as the container's other steps have theirs
+        door = await asyncio.start_server(tunnels.carry, "127.0.0.1", 0, backlog=socket.SOMAXCONN)
+        env |= dict.fromkeys(order["proxy_variables"], f"http://127.0.0.1:{door.sockets[0].getsockname()[1]}")
     argv = [shutil.which(name) or f"/{name}", *arguments]
     process = keepers.start(
         argv, env, Path(order["cwd"]), lambda data: send(b"1", data), lambda data: send(b"2", data), talk=order["talk"]
     )
-    obeying = asyncio.create_task(obey(orders, process))
+    obeying = asyncio.create_task(obey(orders, process, from_proxy))
     if (code := await process.exited) is not None:
         send(b"x", b"%d" % code)
     elif process.error:
         send(b"n", b"%d" % (process.error.errno or 0))
     send(b"g", b"%d" % await process.gone)
     obeying.cancel()
+    listening.cancel()
     keepers.close()
 
 

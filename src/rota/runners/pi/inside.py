@@ -34,6 +34,7 @@ class InsideTools:
         self._calls: dict[int, tuple[asyncio.Future[Json], Callable[[list[Json]], None]]] = {}
         self._ids, self._starting = itertools.count(), asyncio.Lock()
         self._line, self._stderr = bytearray(), b""
+        self._notes: list[Json] = []
         self._confirmed, self._ended = True, False
 
     async def start(self) -> Running:
@@ -47,7 +48,9 @@ class InsideTools:
                 job, argv = self._job, [self.place.program("node"), str(_HOST), str(self._pi)]
                 env = {**(job.variables if job.definition.tier == "mutate" else {}), **job.env, "PI_OFFLINE": "1"}
                 self._line.clear()
-                self._process = await self.place.start(argv, env, job.cwd, self._read, self._read_stderr, talk=True)
+                self._process = await self.place.start(
+                    argv, env, job.cwd, self._read, self._read_stderr, talk=True, notes=self._note
+                )
             return self._process
 
     async def call(self, question: Json, progress: Callable[[list[Json]], None]) -> Json:
@@ -100,7 +103,14 @@ class InsideTools:
         if "progress" in record:
             progress(_blocks(record["progress"]))
         elif not answer.done():
-            answer.set_result({"content": _blocks(record["content"]), "failed": bool(record["failed"])})
+            answer.set_result({"content": _blocks(record["content"]) + self._notes, "failed": bool(record["failed"])})
+            self._notes = []
+
+    def _note(self, data: bytes) -> None:
+        """The model is told too, with the next result, or it would only try again."""
+        text = data.decode(errors="replace").rstrip()
+        self._job.log.add(self._job.key, "note", text)
+        self._notes.append({"type": "text", "text": text})
 
     def _read_stderr(self, data: bytes) -> None:
         self._stderr = (self._stderr + data)[-_STDERR_BYTES:]

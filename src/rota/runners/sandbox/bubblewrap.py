@@ -1,9 +1,12 @@
 """The default back end: fresh namespaces for each program, under the same keeper as one that runs outside."""
 
 import asyncio
+import contextlib
 import os
 import re
+import shlex
 import shutil
+import socket
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
@@ -12,6 +15,7 @@ from pathlib import Path
 
 from rota.runners.place import Host, Program, Running
 from rota.runners.process import Keepers, Sink
+from rota.runners.sandbox.gateway import ADDRESS_VARIABLES, SSH_CONFIG, Gateway
 from rota.runners.sandbox.layout import Layout, unavailable
 from rota.runners.strays import MARKER
 from rota.settings import Settings
@@ -32,6 +36,8 @@ _ENTER = (
     'unset OLDPWD; printf "\\1" >&2; exec "$@"'
 )
 _ENTERED = b"\1"
+_DOOR = Path(__file__).parents[1] / "hosts/door.py"
+_DOOR_PORT = 61080  # above those that the kernel gives out, and no well-known one, which a step's own server may want
 _PATIENCE = 60
 # What bwrap says, and the way out.
 _ADVICE = {
@@ -71,6 +77,12 @@ def _limits(settings: Settings) -> str:
     return f"{{ {'; '.join(lines)}; }} 2>/dev/null; "
 
 
+def _open_door(channel: int) -> str:
+    """For bash, inside, while none of the step's variables is set."""
+    door = shlex.join([sys.executable, "-I", "-S", str(_DOOR), str(_DOOR_PORT), str(channel)])
+    return f"{door} || exit; exec {channel}>&-; "
+
+
 @cache
 def _takes_sizes(bwrap: str) -> bool:
     """That of Ubuntu 22.04 does not."""
@@ -84,19 +96,35 @@ def _explained(said: str) -> str:
 
 class Bubblewrap:
     def __init__(
-        self, keepers: Keepers, host: Host, settings: Settings, layout: Layout, network: bool, env: Mapping[str, str]
+        self,
+        keepers: Keepers,
+        host: Host,
+        settings: Settings,
+        layout: Layout,
+        network: bool,
+        env: Mapping[str, str],
+        gateway: Gateway | None,
     ) -> None:
         program = shutil.which("bwrap", path=host.env.get("PATH"))
         if not program:
             raise unavailable("bubblewrap is not installed. Install it, or set `sandbox` to podman or docker.")
         self._keepers, self._host, self._bwrap, self._network = keepers, host, program, network
         self._settings, self.layout, self.env, self.system = settings, layout, env, sys.version
+        self._gateway = gateway
 
     def program(self, name: Program) -> str:
         return _bash() if name == "bash" else self._host.program(name)
 
     async def start(
-        self, argv: Sequence[str], env: Mapping[str, str], cwd: Path, stdout: Sink, stderr: Sink, *, talk: bool = False
+        self,
+        argv: Sequence[str],
+        env: Mapping[str, str],
+        cwd: Path,
+        stdout: Sink,
+        stderr: Sink,
+        *,
+        talk: bool = False,
+        notes: Sink | None = None,
     ) -> Running:
         entered, before = asyncio.get_running_loop().create_future(), bytearray()
 
@@ -110,25 +138,37 @@ class Bubblewrap:
                 stderr(data)
 
         env = {**self.env, **env}
+        if self._gateway:
+            env |= dict.fromkeys(ADDRESS_VARIABLES, f"http://127.0.0.1:{_DOOR_PORT}")
         outside = {f"ROTA_IN_{index}": f"{name}={value}" for index, (name, value) in enumerate(env.items())}
         outside |= {MARKER: env[MARKER]} if MARKER in env else {}
-        with self.layout.writable() as opened:
-            enter = [_bash(), "--norc", "-c", _limits(self._settings) + _ENTER, "sandbox"]
-            line = [self._bwrap, *self._arguments(list(opened)), "--", *enter]
-            process = self._keepers.start(
-                [*line, str(cwd), *argv], outside, Path("/"), stdout, hear, talk=talk, fds=list(opened.values())
-            )
-        try:
-            await asyncio.wait([entered, process.exited], timeout=_PATIENCE, return_when=asyncio.FIRST_COMPLETED)
-        finally:
+        with contextlib.ExitStack() as stack:
+            with self.layout.writable() as opened:
+                fds, script = list(opened.values()), _limits(self._settings) + _ENTER
+                if self._gateway:
+                    ours, theirs = map(stack.enter_context, socket.socketpair())
+                    fds, script = [*fds, theirs.fileno()], _open_door(3 + len(fds)) + script
+                line = [self._bwrap, *self._arguments(list(opened)), "--", _bash(), "--norc", "-c", script, "sandbox"]
+                process = self._keepers.start(
+                    [*line, str(cwd), *argv], outside, Path("/"), stdout, hear, talk=talk, fds=fds
+                )
+            try:
+                await asyncio.wait([entered, process.exited], timeout=_PATIENCE, return_when=asyncio.FIRST_COMPLETED)
+            finally:
+                if not entered.done():
+                    await process.end(0)  # which also reads the rest of stderr
             if not entered.done():
-                await process.end(0)  # which also reads the rest of stderr
-        if not entered.done():
-            raise unavailable(_explained(str(process.error or before.decode(errors="replace").strip())))
+                raise unavailable(_explained(str(process.error or before.decode(errors="replace").strip())))
+            if self._gateway:
+                (door,) = socket.recv_fds(ours, 1, 1)[1]  # it was sent before the sandbox was entered
+                os.set_inheritable(door, False)
+                self._gateway.serve(socket.socket(fileno=door), process, notes or stderr)
         return process
 
     def _arguments(self, opened: list[str]) -> list[str]:
-        words = [*_FLAGS, *(["--share-net"] if self._network else []), *_MOUNTS, *_system()[1]]
+        words = [*_FLAGS, *_MOUNTS, *_system()[1]]
+        if self._network:
+            words += ["--ro-bind", *SSH_CONFIG] if self._gateway else ["--share-net"]
         size = ["--size", str(self._settings.sandbox_bytes)] if _takes_sizes(self._bwrap) else []
         for path in _IN_MEMORY:
             words += [*size, "--tmpfs", path]

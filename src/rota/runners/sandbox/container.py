@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import socket
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -13,6 +14,7 @@ from rota.runners.process import Sink
 from rota.runners.sandbox.containers import Containers
 from rota.runners.sandbox.engine import PATIENCE, Engine
 from rota.runners.sandbox.frames import read_frame
+from rota.runners.sandbox.gateway import ADDRESS_VARIABLES, Gateway
 from rota.runners.sandbox.layout import Layout, unavailable
 from rota.runners.sandbox.relayed import Relayed
 
@@ -30,16 +32,31 @@ async def image_id(engine: Engine, image: str) -> str:
 
 class Container:
     def __init__(
-        self, engine: Engine, pool: Containers, sandbox: Sandbox, layout: Layout, image: str, env: Mapping[str, str]
+        self,
+        engine: Engine,
+        pool: Containers,
+        sandbox: Sandbox,
+        layout: Layout,
+        image: str,
+        env: Mapping[str, str],
+        gateway: Gateway | None,
     ) -> None:
-        self._engine, self._pool, self._sandbox = engine, pool, sandbox
+        self._engine, self._pool, self._sandbox, self._gateway = engine, pool, sandbox, gateway
         self.layout, self.env, self.system = layout, env, image
 
     def program(self, name: Program) -> str:
         return name  # the image's own
 
     async def start(
-        self, argv: Sequence[str], env: Mapping[str, str], cwd: Path, stdout: Sink, stderr: Sink, *, talk: bool = False
+        self,
+        argv: Sequence[str],
+        env: Mapping[str, str],
+        cwd: Path,
+        stdout: Sink,
+        stderr: Sink,
+        *,
+        talk: bool = False,
+        notes: Sink | None = None,
     ) -> Running:
         try:
             name, client = await self._enter()
@@ -47,7 +64,13 @@ class Container:
             name, client = await self._enter()
         # Through the relay's input, so that no secret is in a command line or in the engine's records.
         order: dict[str, object] = {"argv": list(argv), "env": {**self.env, **env}, "cwd": str(cwd), "talk": talk}
-        return Relayed(client, order, {b"1": stdout, b"2": stderr}, partial(self._pool.give_back, self._engine, name))
+        order["proxy_variables"] = ADDRESS_VARIABLES if self._gateway else []
+        line, door = socket.socketpair() if self._gateway else (None, None)
+        leave = partial(self._pool.give_back, self._engine, name)
+        program = Relayed(client, order, {b"1": stdout, b"2": stderr}, leave, line)
+        if self._gateway and door:
+            self._gateway.serve(door, program, notes or stderr)
+        return program
 
     async def _enter(self) -> tuple[str, asyncio.subprocess.Process]:
         name, client = await self._pool.take(self._engine, self._sandbox, self.layout, self.system), None

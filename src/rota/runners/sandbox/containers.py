@@ -18,14 +18,13 @@ from rota.core.sandbox import Sandbox
 from rota.home import Home
 from rota.runners.job import StepFailure
 from rota.runners.sandbox.engine import Engine
+from rota.runners.sandbox.gateway import PROXY_VARIABLES, SSH_CONFIG
 from rota.runners.sandbox.layout import Layout, unavailable, within
 from rota.settings import Settings
 
 log = logging.getLogger(__name__)
 _IDLE_SECONDS = 600
 _FLAGS = ("--init", "--pull=never", "--cap-drop=ALL", "--security-opt=no-new-privileges", "--hostname=sandbox")
-# Docker's client would fill these from its own settings, with any password in them.
-_PROXIES = [case(f"{kind}_proxy") for kind in ("http", "https", "ftp", "all") for case in (str.lower, str.upper)]
 
 
 def _digest(*parts: object) -> str:
@@ -35,6 +34,10 @@ def _digest(*parts: object) -> str:
 def _identity(file: str | int) -> tuple[int, int]:
     status = os.stat(file)
     return status.st_dev, status.st_ino
+
+
+def _bind(source: str, target: str, mode: str) -> str:
+    return f"--mount=type=bind,source={source},target={target}" + ("" if mode == "write" else ",readonly")
 
 
 def _family(name: str) -> str:
@@ -54,7 +57,9 @@ class Containers:
 
     async def take(self, engine: Engine, sandbox: Sandbox, layout: Layout, image: str) -> str:
         """The name of a running container. It is held until `give_back`."""
-        family = f"rota-{_digest(self._label, sandbox.quarters, sandbox.workspace, sandbox.network)}"
+        family = (
+            f"rota-{_digest(self._label, sandbox.quarters, sandbox.workspace, sandbox.network, sandbox.host_network)}"
+        )
         with layout.writable() as opened:
             held = {path: _identity(fd) for path, fd in opened.items()}
             mounts = [(path, mode) for path, mode in layout if os.path.exists(path)]
@@ -107,13 +112,15 @@ class Containers:
         memory = self._settings.sandbox_memory
         return [
             *_FLAGS,
-            *(f"--env={name}=" for name in _PROXIES),
+            # Docker's client would fill these from its own settings, with any password in them.
+            *(f"--env={name}=" for name in PROXY_VARIABLES),
             f"--label={self._label}",
             f"--label=rota.user={sandbox.user}",
             f"--user={os.getuid()}:{os.getgid()}",
             *(["--userns=keep-id"] if engine.name == "podman" and os.getuid() else []),
             "--security-opt=label=disable",  # SELinux would refuse the mounts, and relabelling would change them
-            f"--network={'host' if sandbox.network else 'none'}",
+            f"--network={'host' if sandbox.host_network else 'none'}",
+            *([_bind(*SSH_CONFIG, "read")] if sandbox.proxied else []),
             f"--memory={memory}",
             f"--memory-swap={memory}",
             f"--pids-limit={self._settings.sandbox_processes}",
@@ -123,8 +130,7 @@ class Containers:
     def _mount(self, name: str, path: str, mode: str, layout: Layout) -> str:
         if set(path) & set(',"') or not path.isprintable():
             raise unavailable(f"a container cannot mount {path!r}, which has a comma, a quote or a control character.")
-        source = self._blank(name, path, layout) if mode == "hidden" else path
-        return f"--mount=type=bind,source={source},target={path}" + ("" if mode == "write" else ",readonly")
+        return _bind(str(self._blank(name, path, layout)) if mode == "hidden" else path, path, mode)
 
     def _blank(self, name: str, path: str, layout: Layout) -> Path:
         """What covers a hidden path: empty, but for the places of the mounts inside it."""

@@ -4,6 +4,8 @@ import asyncio
 
 from rota.core import limits
 
+CHUNK = 1 << 18  # of a stream, in one frame
+
 
 def frame(kind: bytes, content: bytes = b"") -> bytes:
     return kind + len(content).to_bytes(4) + content

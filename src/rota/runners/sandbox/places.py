@@ -20,6 +20,7 @@ from rota.runners.sandbox.bubblewrap import Bubblewrap, system_folders
 from rota.runners.sandbox.container import Container, image_id
 from rota.runners.sandbox.containers import Containers
 from rota.runners.sandbox.engine import Engine
+from rota.runners.sandbox.gateway import PROXY_VARIABLES, Gateway
 from rota.runners.sandbox.layout import Layout, lay_out, unavailable
 from rota.settings import Settings
 
@@ -58,14 +59,18 @@ class Places:
         except OSError as error:
             raise unavailable(f"{error.filename}: {error.strerror}.") from None
         env = self._environment(sandbox, host.env)
+        gateway = Gateway(self._keepers, sandbox, env) if sandbox.proxied else None
+        if not sandbox.host_network:  # a proxy of the login's is out of reach, and its address can hold a password
+            env = {name: value for name, value in env.items() if name not in PROXY_VARIABLES}
+            env |= gateway.env if gateway else {}
         if self._containers:
             engine = Engine(settings.sandbox, host.env, self._home.root)
             image = await image_id(engine, settings.sandbox_image)
-            return Container(engine, self._containers, sandbox, layout, image, env)
+            return Container(engine, self._containers, sandbox, layout, image, env, gateway)
         shown = [folder for folder in host.env.get("PATH", "").split(":") if layout.mode(folder) == "read"]
         folders = [str(self._installed.search), *shown, *_PATH.split(":"), f"{env['HOME']}/.local/bin"]
         env["PATH"] = ":".join(dict.fromkeys(folders))
-        return Bubblewrap(self._keepers, host, settings, layout, sandbox.network, env)
+        return Bubblewrap(self._keepers, host, settings, layout, sandbox.network, env, gateway)
 
     def apart(self, guest: Sandbox) -> Sandbox:
         """One that has its items, and nothing that it can write: a home of its own is also the workspace."""

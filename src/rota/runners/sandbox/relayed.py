@@ -4,10 +4,11 @@ import asyncio
 import contextlib
 import json
 import os
+import socket
 from collections.abc import Awaitable, Callable
 
 from rota.runners.process import Sink
-from rota.runners.sandbox.frames import frame, read_frame
+from rota.runners.sandbox.frames import CHUNK, frame, read_frame
 
 _KILL_PATIENCE = 8  # more than the keeper's own
 _EXIT_CODES = range(-64, 256)  # code inside can write to the relay's stream
@@ -20,11 +21,14 @@ class Relayed:
         order: dict[str, object],
         sinks: dict[bytes, Sink],
         leave: Callable[[bool], Awaitable[bool]],
+        line: socket.socket | None,
     ) -> None:
-        """`leave(force)` gives the container back, and is true if it stopped the container."""
+        """`leave(force)` gives the container back, and is true if it stopped it. `line` leads to its proxy."""
         loop = asyncio.get_running_loop()
         self._client, self._sinks, self._leave = client, sinks, leave
         self._dismissed = self._interrupted = False
+        self._line = line
+        self._to_proxy: asyncio.StreamWriter | None = None
         self.error: OSError | None = None
         self.exited: asyncio.Future[int | None] = loop.create_future()
         self.gone: asyncio.Future[bool] = loop.create_future()
@@ -59,12 +63,34 @@ class Relayed:
 
     async def _listen(self) -> bool:
         """True if the relay saw every descendant gone."""
+        if not self._line:
+            return await self._hear()
+        from_proxy, self._to_proxy = await asyncio.open_connection(sock=self._line)
+        passing = asyncio.create_task(self._pass_in(from_proxy))
+        try:
+            return await self._hear()
+        finally:
+            passing.cancel()
+            self._to_proxy.close()
+
+    async def _pass_in(self, from_proxy: asyncio.StreamReader) -> None:
+        assert self._client.stdin
+        with contextlib.suppress(OSError, RuntimeError):
+            while data := await from_proxy.read(CHUNK):
+                self._send(b"t", data)
+                await self._client.stdin.drain()
+
+    async def _hear(self) -> bool:
         assert self._client.stdout
         with contextlib.suppress(EOFError, OSError, ValueError):
             while True:
                 kind, content = await read_frame(self._client.stdout)
                 if kind in self._sinks:
                     self._sinks[kind](content)
+                elif kind == b"t" and self._to_proxy:
+                    with contextlib.suppress(OSError, RuntimeError):  # without its proxy, it only has no network
+                        self._to_proxy.write(content)
+                        await self._to_proxy.drain()
                 elif kind == b"n":
                     self.error = OSError(int(content), os.strerror(int(content)))
                 elif kind == b"x" and not self.exited.done() and int(content) in _EXIT_CODES:

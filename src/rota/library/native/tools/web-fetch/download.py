@@ -1,12 +1,13 @@
 """One GET and its redirects: bounded in size and time, and only ever to addresses that the guard has seen."""
 
 import asyncio
+import os
 import socket
 import zlib
 from dataclasses import dataclass
 
 import httpx
-from addresses import FetchError, Guard
+from addresses import FetchError, Guard, own_addresses
 
 BODY_BYTES = 5_000_000  # before and after decompression
 REDIRECTS = 10
@@ -58,8 +59,8 @@ class _GuardedTransport(httpx.AsyncHTTPTransport):
             raise FetchError(f"Only http and https are fetched, not {request.url.scheme}.")
         if not 0 <= (request.url.port or 0) <= 65535:
             raise FetchError(f"{request.url.port} is not a port.")
-        host = request.url.raw_host.decode()
-        *others, last = self._guard.permitted(host, await resolve(host))
+        host, port = request.url.raw_host.decode(), request.url.port or (443 if request.url.scheme == "https" else 80)
+        *others, last = self._guard.permitted(host, await resolve(host), port)
         for address in others:
             try:
                 return await self._send(request, host, address)
@@ -74,10 +75,14 @@ class _GuardedTransport(httpx.AsyncHTTPTransport):
         )
 
 
-def guarded_client(guard: Guard) -> httpx.AsyncClient:
-    """It uses no proxy, because a proxy would look the host up again."""
+def guarded_client() -> httpx.AsyncClient:
+    """A sandbox's proxy has the same guard. No other is used, because it would look the host up again."""
+    if proxy := os.environ.get("ROTA_PROXY"):
+        transport = httpx.AsyncHTTPTransport(proxy=proxy)
+    else:
+        transport = _GuardedTransport(Guard.read(os.environ.get("ROTA_FETCH_ALLOW", ""), own_addresses()))
     timeout = httpx.Timeout(None, connect=CONNECT_SECONDS)
-    return httpx.AsyncClient(transport=_GuardedTransport(guard), headers=_HEADERS, timeout=timeout)
+    return httpx.AsyncClient(transport=transport, headers=_HEADERS, timeout=timeout)
 
 
 async def download(client: httpx.AsyncClient, url: httpx.URL, seconds: float) -> Download:

@@ -1,13 +1,12 @@
 """Reads a URL as text, a part at a time."""
 
 import asyncio
-import os
 import re
 from collections.abc import Callable
 from typing import Any
 
 import httpx
-from addresses import FetchError, Guard
+from addresses import FetchError
 from download import BODY_BYTES, shown
 from sources import Source, best_text
 
@@ -30,10 +29,9 @@ def execute(params: dict[str, Any], progress: Callable[[str], None]) -> dict[str
         raise FetchError(f"offset must be a whole number from 0 up, not {offset}.")
     if not 1 <= most <= MOST_CHARS or most % 1:
         raise FetchError(f"max_chars must be a whole number from 1 to {MOST_CHARS}, not {most}.")
-    guard = Guard.read(os.environ.get("ROTA_FETCH_ALLOW", ""))
 
     progress(f"Fetching {shown(url)}")
-    found = asyncio.run(best_text(url, guard, params.get("page_only", False)))
+    found = asyncio.run(best_text(url, params.get("page_only", False)))
 
     total, start = len(found.text), int(offset)
     if start and start >= total:

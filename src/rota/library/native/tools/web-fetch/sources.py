@@ -8,7 +8,7 @@ from typing import Literal
 
 import httpx
 import reading
-from addresses import FetchError, Guard
+from addresses import FetchError
 from download import Download, download, guarded_client, shown
 
 PAGE_SECONDS = 30
@@ -42,8 +42,8 @@ def guesses(url: httpx.URL) -> list[httpx.URL]:
     return [url.copy_with(raw_path=path.encode(), fragment=None) for path in paths]
 
 
-async def best_text(url: httpx.URL, guard: Guard, page_only: bool) -> Found:
-    async with guarded_client(guard) as client:
+async def best_text(url: httpx.URL, page_only: bool) -> Found:
+    async with guarded_client() as client:
         # The page comes first: its redirects say where to look, and its type whether to look at all.
         page = await download(client, url, PAGE_SECONDS)
         may_have_twin = not page.ok or page.type in ("text/plain", *reading.HTML_TYPES, *reading.UNKNOWN_TYPES)

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 from typing import Any
 
 import httpx
@@ -66,9 +67,10 @@ def _endpoint(setting: str) -> httpx.URL:
 
 async def _get(url: httpx.URL) -> tuple[httpx.Response, bytes]:
     body = bytearray()
+    proxy = os.environ.get("ROTA_PROXY")  # a sandbox's, without which `localhost` would be the sandbox itself
     async with (
         asyncio.timeout(SECONDS),
-        httpx.AsyncClient(timeout=None, headers={"User-Agent": "Rota web_search"}) as client,
+        httpx.AsyncClient(timeout=None, proxy=proxy, headers={"User-Agent": "Rota web_search"}) as client,
         client.stream("GET", url) as response,
     ):
         async for chunk in response.aiter_bytes():
