@@ -18,7 +18,8 @@ pytestmark = [
     ("arguments", "says"),
     [
         ("crashes --kills 10", "no side effect is doubled: holds"),
-        ("api --requests 2", " 2xx"),
+        ("api --requests 0", "and 0 also with generated input"),  # every route does its work
+        ("api --requests 8 --only (Page.GET./notices|API.POST./notices/read)$", "and 2 also with generated input"),
         ("parsers --inputs 50", "pi web database: read"),
         ("limits --only ^(NAME_CHARS|OUTPUT_CHARS|APPROVAL_WAIT)$", "3 limits hold"),  # and none lacks a trial
     ],
