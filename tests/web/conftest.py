@@ -34,6 +34,7 @@ def visit(browser):
         page.on("console", lambda said: "Content Security Policy" in said.text and faults.append(said.text))
         page.on("request", lambda request: request.url.startswith(base) or faults.append(request.url))
         page.goto(link)
+        page.wait_for_selector("h1:not(:text('Signing in'))", state="attached")
         return page
 
     yield open_page

@@ -7,3 +7,7 @@ def press(scope, name):
 
 def field(page, key):
     return page.locator(f'[id="field-{key}"]')
+
+
+def fetched(page, path):
+    return page.evaluate("async (path) => (await fetch(path)).text()", path)

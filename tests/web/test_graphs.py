@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from playwright.sync_api import expect
-from web.controls import field, press
+from web.controls import fetched, field, press
 
 from rota.core.errors import Invalid
 from rota.web.diagram import Diagram
@@ -134,7 +134,7 @@ def test_a_workflow_is_started_with_inputs_approved_and_retried(rota, model, pag
     expect(page.locator("#step pre")).to_have_text(markup)
     expect(page.locator("#transcript")).to_have_count(0)
     assert is_sound(page)
-    assert page.request.get(f"/runs/{first}/log.txt?step=pack").text() == "zipped\nsummed\n"
+    assert fetched(page, f"/runs/{first}/log.txt?step=pack") == "zipped\nsummed\n"
     box(page, "pack").click()
     expect(page.locator('[data-line="pack.zip pack.sum"]')).to_have_count(1)
 

@@ -3,7 +3,7 @@ import io
 import re
 
 from playwright.sync_api import expect
-from web.controls import press
+from web.controls import fetched, press
 
 from rota.testing import Call, Reply
 from rota.web.signin import Signer
@@ -135,7 +135,7 @@ def test_runs_are_filtered_searched_paged_and_exported(rota, page):
         page.get_by_role("link", name="Export CSV").click()
     (row,) = csv.DictReader(io.StringIO(download.value.path().read_text("utf-8-sig")))
     assert (row["automation"], row["status"], row["output"]) == ("'=sum", "failed", '\'=1+1, "needle" é')
-    assert page.request.get("/runs.csv").text().count("Water the plants.") == 52
+    assert fetched(page, "/runs.csv").count("Water the plants.") == 52
 
     press(page, "Mark all 1 as seen")
     expect(page.locator("#count-r")).to_be_hidden()

@@ -92,7 +92,7 @@ def test_a_late_reply_for_another_workspace_is_dropped(rota, page):
     rota.add("there", other, notify="There.")
     held = []
     page.goto(f"/automations?workspace={here['workspace']}")
-    page.route(f"**/automations?workspace={here['workspace']}", lambda route: held.append(route))
+    page.context.route(f"**/automations?workspace={here['workspace']}", lambda route: held.append(route))
     rota.run("here")
     wait_until(lambda: page.title() and held)
 

@@ -6,7 +6,9 @@ import resource
 import socket
 import subprocess
 import sys
+import threading
 import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
 import psutil
@@ -35,6 +37,45 @@ def test_a_link_signs_in_once_and_stays_in_no_address(rota, visit):
     assert (cookie["httpOnly"], cookie["sameSite"]) == (True, "Lax")
     assert rota.token not in link + cookie["value"] + page.content()
     expect(visit(link).get_by_role("alert")).to_contain_text("This link has been used")
+
+
+def test_another_server_on_this_machine_gets_nothing_that_signs_in(rota, visit):
+    rota.add("job", command="true")
+    page = visit(rota.cli("token", "--link").stdout.strip())
+    heard = []
+
+    class Neighbour(BaseHTTPRequestHandler):
+        def do_GET(self):
+            heard.append(dict(self.headers))
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(f'<html><form method="post" action="{rota.url}/sign-in"><button>Go</button>'.encode())
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Neighbour) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        tab = page.context.new_page()
+        tab.goto(f"http://127.0.0.1:{server.server_port}")
+        tab.get_by_role("button").click()
+        expect(tab.get_by_text("another site's pages are refused")).to_be_visible()
+        server.shutdown()
+
+    cookie = heard[0]["Cookie"].partition("=")[2]
+    assert get(f"{rota.url}/runs", headers=heard[0]).status_code == 401
+    assert get(f"{rota.url}/api/v1/runs", headers={"Authorization": f"Bearer {cookie}"}).status_code == 401
+    assert tab.goto(f"{rota.url}/runs").status == 200  # as from a bookmark, or a link in a notice
+    page.goto("/automations")
+    with page.expect_response(lambda response: response.status == 401):
+        page.context.new_cdp_session(page).send("Page.reload", {"ignoreCache": True})
+    expect(page.get_by_role("link", name="job")).to_be_visible()
+
+
+def test_a_browser_with_no_service_worker_is_asked_before_it_gets_a_whole_cookie(rota, browser):
+    with browser.new_context(java_script_enabled=False) as context:
+        page = context.new_page()
+        page.goto(rota.cli("token", "--link").stdout.strip())
+        assert context.request.get(rota.url).status == 401
+        page.get_by_role("button", name="Sign in anyway").click()
+        expect(page.get_by_role("heading", name="Nothing is on the rota yet")).to_be_visible()
 
 
 def test_the_token_signs_in_at_the_page_that_was_wanted_and_signing_out_ends_it(rota, visit):

@@ -9,12 +9,20 @@ from rota.core.errors import Forbidden
 LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 
 
-def check_origin(host: str, origin: str | None, allowed_hosts: Collection[str]) -> None:
-    """The Host check stops DNS rebinding. Any port is fine there, so that an SSH tunnel works."""
-    host = host.lower()
+def _is_among(host: str, names: Collection[str]) -> bool:
+    """Any port is fine, so that an SSH tunnel works."""
     name, colon, port = host.rpartition(":")
-    served = {*LOOPBACK, *(allowed.lower() for allowed in allowed_hosts)}
-    if host not in served and not (colon and port.isdigit() and name in served):
+    return host in names or bool(colon and port.isdigit() and name in names)
+
+
+def is_loopback(host: str) -> bool:
+    return _is_among(host.lower(), LOOPBACK)
+
+
+def check_origin(host: str, origin: str | None, allowed_hosts: Collection[str]) -> None:
+    """The Host check stops DNS rebinding."""
+    host = host.lower()
+    if not _is_among(host, {*LOOPBACK, *(allowed.lower() for allowed in allowed_hosts)}):
         raise Forbidden("This Host is not served. If it is meant, set `public_url` or `allowed_hosts` in the settings.")
     if origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}"):
         raise Forbidden("Requests from another site's pages are refused.")

@@ -26,6 +26,7 @@ from rota.core.policy import EVERYONES, MACHINE, Action, Actor, Thing, allows
 from rota.core.views import Approval, Workspace
 from rota.home import Home
 from rota.settings import Settings
+from rota.web import halves
 from rota.web.assets import Assets
 from rota.web.rendering import templates
 from rota.web.signin import Signer
@@ -56,7 +57,10 @@ class Visit:
         self.machine = self.query.get("machine")  # None for the daemon that serves the page
         self.workspace = self.query.get("workspace")
         self.form: ImmutableMultiDict[str, str] = ImmutableMultiDict()
-        self.session = request.cookies.get(site.signer.cookie, "")
+        self.half_cookie, key = halves.cookie_name(site.signer.cookie, request), halves.key_of(request)
+        self.half = request.cookies.get(self.half_cookie, "")
+        # With a key, a whole session does not count: another port could set that cookie, and choose who we are.
+        self.session = halves.joined(self.half, key) if key else request.cookies.get(site.signer.cookie, "")
         self.csrf = site.signer.csrf(self.session)
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
         self.has_token = scheme.lower() == "bearer"

@@ -8,6 +8,7 @@ from rota.client.people import DoorClient, PeopleClient
 from rota.core import limits
 from rota.core.errors import Invalid, NotFound, RotaError, TooMany, Unauthorized
 from rota.core.people_views import NewCredential
+from rota.web import halves
 from rota.web.visit import Pages, Visit, own_path
 
 page = Pages(public=True)
@@ -26,22 +27,32 @@ def ask_to_sign_in(visit: Visit, problem: str | None = None, status: int = 401) 
     wanted = visit.here() if request.method == "GET" and request.url.path != "/sign-in" else visit.form.get("back", "")
     with contextlib.suppress(RotaError):
         passwords = _door(visit).ways_in()["passwords"]
-    return visit.fragment("sign_in.html", status, problem=problem, passwords=passwords, back=own_path(wanted) or "/")
+    lacks_key = not problem and visit.half and not halves.key_of(request)
+    back = own_path(wanted) or "/"
+    return visit.fragment("sign_in.html", status, problem=problem, passwords=passwords, back=back, lacks_key=lacks_key)
 
 
 def _admit(visit: Visit, session: NewCredential) -> Response:
-    """Redirects, so that no code stays in the address bar."""
-    response, headers = visit.back(), visit.request.headers
+    """Goes on to another page, so that no code stays in the address bar."""
     if visit.session:
         with contextlib.suppress(Unauthorized):
             PeopleClient(visit.client).end_session("current")
+    if not halves.are_needed(visit.request):
+        return _with_cookie(visit, visit.back(), visit.site.signer.cookie, session["token"])
+    half, key = halves.split(session["token"])
+    back = own_path(visit.form.get("back", "")) or "/"
+    return _with_cookie(visit, visit.fragment("signing_in.html", key=key, back=back), visit.half_cookie, half)
+
+
+def _with_cookie(visit: Visit, response: Response, name: str, value: str) -> Response:
+    headers = visit.request.headers
     https = (
         visit.site.settings.public_url == f"https://{headers['host'].lower()}"
         or headers.get("x-forwarded-proto") == "https"
         or headers.get("origin", "").startswith("https:")
     )
     seconds = int(limits.SESSION_LIFE.total_seconds())
-    response.set_cookie(visit.site.signer.cookie, session["token"], seconds, secure=https, httponly=True)
+    response.set_cookie(name, value, seconds, secure=https, httponly=True)
     return response
 
 
@@ -71,6 +82,8 @@ def follow_link(visit: Visit) -> Response:
 @page("POST", "/sign-in")
 def sign_in(visit: Visit) -> Response:
     form = visit.form
+    if "key" in form:  # a browser with no service worker, whose user agreed to a cookie that is whole
+        return _with_cookie(visit, visit.back(), visit.site.signer.cookie, halves.joined(visit.half, form["key"]))
     try:
         if "code" in form:
             return _admit(visit, _redeem(visit, form["code"]))
@@ -118,4 +131,5 @@ def static_file(visit: Visit) -> Response:
     path = visit.site.assets.files.get(visit.id)
     if not path or not path.exists():
         raise NotFound("There is no such file. `rota setup` installs the dashboard's libraries.")
-    return FileResponse(path, headers={"Cache-Control": "max-age=31536000, immutable"})
+    scope = {"Service-Worker-Allowed": "/"} if visit.id == "session_worker.js" else {}
+    return FileResponse(path, headers={"Cache-Control": "max-age=31536000, immutable", **scope})

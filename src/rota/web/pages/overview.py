@@ -60,4 +60,5 @@ def sign_out(visit: Visit) -> Response:
         PeopleClient(visit.gateway).end_session("current")
     response = visit.redirect("/sign-in")
     response.delete_cookie(visit.site.signer.cookie)
+    response.delete_cookie(visit.half_cookie)
     return response
