@@ -69,9 +69,6 @@ def open_private(path: str | Path, flags: int) -> int:
 
 def write_private(path: Path, content: bytes) -> None:
     """Replaces the file whole, or not at all."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    with open(draft, "wb", opener=open_private) as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
+    from rota.disk import PLAIN
+
+    PLAIN.write(path, content, 0o600)

@@ -6,6 +6,7 @@ import threading
 import pytest
 
 from rota.disk import GUARDED, PLAIN, NotPlain
+from rota.home import write_private
 
 
 @pytest.fixture
@@ -68,3 +69,12 @@ def test_a_folder_that_keeps_turning_into_a_link_is_never_followed(folders):
         stop.set()
         swapper.join()
     assert b"private" not in seen
+
+
+def test_a_private_file_that_cannot_be_written_leaves_no_draft(tmp_path):
+    (taken := tmp_path / "taken").mkdir()
+
+    with pytest.raises(IsADirectoryError):
+        write_private(taken, b"a token")
+
+    assert list(tmp_path.iterdir()) == [taken]

@@ -32,7 +32,6 @@ def _write(home: Home) -> None:
     wanted = {_folder(home) / name: content for name, content in files.items()}
     for path, content in wanted.items():
         if not path.exists() or path.read_bytes() != content:
-            path.parent.mkdir(parents=True, exist_ok=True)
             write_private(path, content)
     for path in list(_folder(home).rglob("[!.]*")):
         if path.is_file() and path not in wanted:
