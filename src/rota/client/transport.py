@@ -10,7 +10,7 @@ from urllib.parse import quote, urlencode, urlsplit
 
 import orjson
 
-from rota.core.errors import Invalid, RotaError, Unreachable, error_class
+from rota.core.errors import Invalid, Unreachable, error_in
 from rota.home import Home
 
 Params = Mapping[str, object]
@@ -80,7 +80,7 @@ class Transport:
             connection.request(method, f"{base}/api/v1/{path}?{query}", content, headers)
             response = connection.getresponse()
             if response.status >= 300:
-                raise _error(response)
+                raise error_in(response.read()) or _stranger(response)
             yield response
         except (OSError, http.client.HTTPException) as error:
             raise self._unreachable(error, sent, method) from None
@@ -130,14 +130,6 @@ def _encoded(body: object) -> bytes | None:
     except UnicodeEncodeError as error:
         before = error.object[: error.start][-40:]
         raise Invalid(f"The text after {before!r} is not UTF-8. Convert it, and try again.") from None
-
-
-def _error(response: http.client.HTTPResponse) -> RotaError:
-    try:
-        failure = orjson.loads(response.read())
-        return error_class(failure["code"])(failure["message"], failure["problems"])
-    except (ValueError, KeyError, TypeError):
-        return _stranger(response)
 
 
 def _stranger(response: http.client.HTTPResponse) -> Unreachable:

@@ -1,5 +1,6 @@
 """The errors that users meet. The same classes are raised in the daemon and, by `code`, in the client."""
 
+import json
 from collections.abc import Sequence
 
 from rota.core.views import Problem
@@ -121,6 +122,15 @@ class StoreFailure(Unavailable):
     """The store is full, damaged or newer than this program."""
 
     code = "store_failure"
+
+
+def error_in(answer: bytes) -> RotaError | None:
+    """The error in a daemon's answer to a request that failed. None if something else answered."""
+    try:
+        failure = json.loads(answer)
+        return error_class(failure["code"])(failure["message"], failure["problems"])
+    except (ValueError, KeyError, TypeError, RecursionError):
+        return None
 
 
 def error_class(code: str) -> type[RotaError]:

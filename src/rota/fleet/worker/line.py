@@ -6,7 +6,7 @@ import ssl
 
 import httpx
 
-from rota.core.errors import Forbidden, RotaError, Unauthorized, Unavailable, Unreachable, error_class
+from rota.core.errors import Forbidden, RotaError, Unauthorized, Unavailable, Unreachable, error_in
 from rota.fleet.messages import HOLDER, Message
 
 log = logging.getLogger(__name__)
@@ -52,10 +52,9 @@ class Line:
             raise Unreachable(f"No daemon answers at {self._url} ({str(error) or type(error).__name__}).") from None
         if response.is_success:
             return response.content
-        try:
-            failure: RotaError = error_class(response.json()["code"])(response.json()["message"])
-        except (ValueError, KeyError, TypeError):  # a proxy in front of a daemon that is away
-            failure = Unreachable(f"{self._url} answered {response.status_code}, and not as a Rota daemon does.")
+        # Any other answer may be that of a proxy in front of a daemon that is away.
+        stranger = Unreachable(f"{self._url} answered {response.status_code}, and not as a Rota daemon does.")
+        failure = error_in(response.content) or stranger
         if isinstance(failure, Unauthorized | Forbidden) and not self.shut_out.done():
             self.shut_out.set_result(failure)
         raise failure
