@@ -70,10 +70,13 @@ def test_a_model_or_level_that_has_gone_fails_the_run_and_no_other_is_used(rota,
     }
     for name, (keys, _) in cases.items():
         rota.add(name, prompt="Work.", **keys)
+    models = {"first": "scripted/basic-thinker", "second": "scripted/basic"}
+    rota.add("both", steps=[{"id": id, "prompt": "Work.", "model": name} for id, name in models.items()])
     with editing_models(rota) as models:
         del models[0]
         models[0]["reasoning"] = False
 
+    assert "'scripted/basic' is not available" in rota.api.why("both")["reasons"][1]
     for name, (_, words) in cases.items():
         run = rota.run(name)
         assert ending(run) == ("failed", "model_unavailable")

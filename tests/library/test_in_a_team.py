@@ -110,10 +110,10 @@ def test_a_decision_holds_for_the_bytes_that_were_seen(rota):
 
     alice.submit(GREET, "Please")
     assert alice.withdraw(GREET)["status"] == "draft" and root.queue() == []
+    assert rota.api.notices(unread=True)["items"] == []
     seen = alice.submit(GREET, "Please")["digest"]
-    assert [(title, body.splitlines()[-1]) for title, body in told(rota)] == [
-        ("The tool alice/greet waits for review", "Please")
-    ]
+    unread = [(each["title"], each["body"].splitlines()[-1]) for each in rota.api.notices(unread=True)["items"]]
+    assert unread == [("The tool alice/greet waits for review", "Please")]
     assert refusal(alice.approve, GREET, seen)[0] is Forbidden
     assert root.reject(HERS, seen, "Say more")["status"] == "rejected"
     assert told(person) == [("owner rejected your tool greet", "Say more")]

@@ -107,6 +107,21 @@ def test_an_agents_shell_gains_nothing_by_using_the_rota_command(rota):
     assert not (rota.workspace / "ran").exists()
 
 
+def test_events_wait_with_an_agents_edit_for_a_yes_that_no_pause_gets_round(rota):
+    rota.add("leader", command="true")
+    rota.add_enabled("follower", after="leader", command="true")
+    rota.cli("edit", "follower", "--command", "touch ran", env=AGENTS_SHELL)
+
+    rota.run("leader")
+    assert len(rota.runs("follower", status="queued")) == 1
+
+    rota.cli("pause", "follower", env=AGENTS_SHELL)
+    rota.run("leader")
+    assert len(rota.runs("follower", status="queued")) == 1
+    assert "rota enable follower" in rota.cli("run", "follower", env=AGENTS_SHELL, code=1).stderr
+    assert not (rota.workspace / "ran").exists()
+
+
 def test_no_agent_switches_on_a_command_that_a_person_has_left_off(rota):
     rota.add_enabled("paused", command="true", every="1h")
     rota.api.pause("paused")

@@ -92,6 +92,7 @@ def test_a_restore_repeats_nothing_that_may_have_happened_since(stopped, hook):
     rota.add_enabled("once", once="30m", command=deed("once"))
     rota.add_enabled("later", once="10h", command=deed("later"))
     rota.add_enabled("files", watch="*.txt", command=deed("files"))
+    rota.add_enabled("counted", watch="*.csv", max_runs=5, command="true")
     rota.add("slow", command=f"echo $$ > pid; until test -e free; do sleep 0.05; done; {deed('slow')}")
     rota.add_enabled("follower", after="slow", after_on="any", command=deed("follower"))
     rota.add("gated", steps=[{"id": "ok", "approval": "Go?"}, {"id": "deed", "command": deed("gated")}])
@@ -115,15 +116,18 @@ def test_a_restore_repeats_nothing_that_may_have_happened_since(stopped, hook):
     assert {(run["status"], run["reason"]) for run in ended} == {("unknown", "restored")}
     assert [(run["status"], run["reason"]) for run in rota.fired("hourly", 1)] == [("skipped", "restored")]
     off = {each["name"] for each in rota.api.all_automations() if not each["enabled"]}
-    assert off == {"twice", "mindful", "once", "slow", "gated"} and rota.api.approvals() == []
+    assert off == {"twice", "mindful", "counted", "once", "slow", "gated"} and rota.api.approvals() == []
     assert "paused by a restore" in rota.api.why("twice")["reasons"][0]
     notices = rota.api.notices()["items"]
     told = {notice["title"] for notice in notices if notice["kind"] in ("paused", "alarm")}
-    assert told == {"twice is paused", "mindful is paused"}
+    assert told == {"twice is paused", "mindful is paused", "counted is paused"}
+    (rota.workspace / "meanwhile.csv").touch()
     assert [each["status"] for notice in notices for each in notice["deliveries"]] == ["abandoned"]
 
     rota.restart(at="2027-01-04T18:30Z")  # this is plain downtime again
     rota.fired("later", 1)
+    rota.api.enable("counted")
+    assert rota.api.run(rota.fired("counted", 1)[0]["id"])["event"]["path"] == "meanwhile.csv"
     (rota.workspace / "newer.txt").touch()
     assert rota.api.run(rota.fired("files", 1)[0]["id"])["event"]["path"] == "newer.txt"
     wait_until(lambda: rota.runs("hourly", status="completed")[0]["trigger"] == "schedule")

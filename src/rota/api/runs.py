@@ -13,7 +13,7 @@ from rota.core.log_views import Log, Session, Transcript
 from rota.core.states import Status
 from rota.core.times import iso, parse_instant
 from rota.core.views import Approval, Count, Diff, Page, Run
-from rota.service import access, approvals, runs
+from rota.service import access, approvals, run_files, runs
 from rota.service.stored import Ref
 from rota.store.history import Filter
 
@@ -115,23 +115,23 @@ async def mark_seen(request: Request, id: str) -> Count:
 @route("GET", "/runs/{id}/log", USERS)
 async def read_log(request: Request, id: str, offset: Offset = 0, wait: Wait = 0) -> Log:
     """To follow a run, ask again with the `offset` of the last reply and a `wait`, until `done`."""
-    return await runs.log(context_of(request), id, offset, wait)
+    return await run_files.log(context_of(request), id, offset, wait)
 
 
 @route("GET", "/runs/{id}/transcript", USERS)
 async def read_transcript(
     request: Request, id: str, step: str | None = None, offset: Offset = 0, limit: Limit = 200
 ) -> Transcript:
-    return await runs.transcript(context_of(request), id, step, offset, limit)
+    return await run_files.transcript(context_of(request), id, step, offset, limit)
 
 
 @route("GET", "/runs/{id}/diff", USERS)
 async def read_diff(request: Request, id: str) -> Diff:
     """What a run in a worktree changed."""
-    return runs.diff(context_of(request), id)
+    return run_files.diff(context_of(request), id)
 
 
 @route("GET", "/runs/{id}/session", USERS)
 async def find_session(request: Request, id: str, step: str | None = None) -> Session:
     """Where a finished run's Pi session is, on the daemon's machine."""
-    return runs.session(context_of(request), id, step)
+    return run_files.session(context_of(request), id, step)

@@ -9,7 +9,7 @@ from pydantic import Field
 from rota.api.routing import USERS, Routes, context_of, read_body
 from rota.core import limits, values
 from rota.core.views import Destination, Page, Secret
-from rota.service import delivery, secrets
+from rota.service import destinations, secrets
 
 route = Routes()
 
@@ -43,22 +43,22 @@ async def remove_secret(request: Request, name: str) -> Secret:
 
 @route("GET", "/destinations", USERS)
 async def list_destinations(request: Request) -> Page[Destination]:
-    return delivery.listed(context_of(request))
+    return destinations.listed(context_of(request))
 
 
 @route("POST", "/destinations", USERS, takes=NewDestination)
 async def set_destination(request: Request) -> Destination:
     """Replaces one of the same name."""
     body = await read_body(request, NewDestination)
-    return await delivery.put(context_of(request), body.name, body.url.strip())
+    return await destinations.put(context_of(request), body.name, body.url.strip())
 
 
 @route("DELETE", "/destinations/{name}", USERS)
 async def remove_destination(request: Request, name: str) -> Destination:
-    return delivery.remove(context_of(request), unquote(name))
+    return destinations.remove(context_of(request), unquote(name))
 
 
 @route("POST", "/destinations/{name}/test", USERS)
 async def try_destination(request: Request, name: str) -> Destination:
     """Sends a trial message now, and fails if it does not arrive."""
-    return await delivery.try_out(context_of(request), unquote(name))
+    return await destinations.try_out(context_of(request), unquote(name))

@@ -1,20 +1,19 @@
-"""Named destinations, and getting notices to them. A notice is retried under the same id until it is delivered."""
+"""Gets notices to their destinations. A notice is retried under the same id until it is delivered."""
 
 import json
 import re
 import sys
 from datetime import timedelta
 from pathlib import Path
-from typing import cast
 
-from rota.core.errors import Conflict, Invalid, NotFound, Refused, RotaError, Unavailable
+from rota.core.errors import Invalid, NotFound, Refused, RotaError, Unavailable
 from rota.core.redact import Redactor
 from rota.core.times import iso
-from rota.core.views import Delivery, Destination, Page
+from rota.core.views import Delivery, Page
 from rota.service import access, machine_settings, runs, secrets, stored
 from rota.service.context import Context
 from rota.store import automations, deliveries, events, notices, users
-from rota.store.database import Row, new_id
+from rota.store.database import Row
 from rota.store.deliveries import Address
 
 _BATCH = 20
@@ -22,74 +21,14 @@ _SEND_SECONDS = 120
 _LONGEST_WAIT = 1800
 
 
-def listed(ctx: Context) -> Page[Destination]:
-    entries = ctx.vault.entries("destination")
-    items = [{**item, "service": entries[item["name"]].label} for item in secrets.listed(ctx, "destination")["items"]]
-    return {"items": cast(list[Destination], items), "next": None}
-
-
-def _find(ctx: Context, name: str) -> Destination:
-    return cast(
-        Destination, {**secrets.find(ctx, "destination", name), "service": ctx.vault.entries("destination")[name].label}
-    )
-
-
-async def put(ctx: Context, name: str, url: str) -> Destination:
-    service, _ = await _courier(ctx, url, [])
-    if not service:
-        raise Invalid.field(
-            "url",
-            "is not a URL that Apprise can send to. It looks like slack://TOKEN_A/TOKEN_B/TOKEN_C, "
-            "tgram://BOT_TOKEN/CHAT_ID, mailtos://USER:PASSWORD@HOST, ntfy://TOPIC or, for a webhook, "
-            "jsons://HOST/PATH in place of https:// and json:// in place of http://",
-        )
-    for other in ctx.vault.entries("destination"):
-        if other != name and other.casefold() == name.casefold():  # deliveries ignore case, and would mix the two
-            raise Conflict(f"There is a destination {other!r}. Use that spelling to replace it, or another name.")
-    with ctx.db.transaction():
-        ctx.vault.put("destination", name, url, ctx.stamp(), label=service)
-        deliveries.hasten(
-            ctx.db, Address(ctx.actor.user, name), ctx.stamp()
-        )  # a mended URL should not wait out the old one's back-off
-        events.add(ctx.db, ctx.stamp(), "notice", "resent", None, None, owner=ctx.actor.user)
-    return _find(ctx, name)
-
-
-def remove(ctx: Context, name: str) -> Destination:
-    found = _find(ctx, name)
-    if name in ctx.settings.alerts and ctx.actor.user == users.FIRST:
-        raise Refused(f"{name!r} is in use. First take it out of the `alerts` setting, and restart the daemon.")
-    with ctx.db.transaction():
-        secrets.remove(ctx, name, "destination")
-        deliveries.abandon(ctx.db, Address(ctx.actor.user, name), "The destination was removed.")
-    return found
-
-
-async def try_out(ctx: Context, name: str) -> Destination:
-    notice = {
-        "id": new_id("n_"),
-        "kind": "trial",
-        "title": "A trial from Rota",
-        "body": f"The destination {name} works.",
-    }
-    _, errors = await _courier(ctx, secrets.value_of(ctx, "destination", name), [notice])
-    if errors[0]:
-        raise Unavailable(f"Could not send to {name!r}: {errors[0]}")
-    return _find(ctx, name)
-
-
 def resend(ctx: Context, id: str) -> Page[Delivery]:
     """A notice, or those of a run: to where they went, and to where their automation delivers now."""
-    ids = (
-        [id]
-        if (named := notices.get(ctx.db, id)) and access.sees(ctx, named)
-        else notices.of_run(ctx.db, runs.find(ctx, id)["id"])
-        if not id.startswith("n_")
-        else []
-    )
-    if not ids:
+    if id.startswith("n_"):
+        ids = [id] if (named := notices.get(ctx.db, id)) and access.sees(ctx, named) else []
+    else:
+        ids = notices.of_run(ctx.db, runs.find(ctx, id)["id"])
+    if not (found := [notice for each in ids if (notice := notices.get(ctx.db, each))]):
         raise NotFound(f"{id!r} has no notice to send. A quiet run has none; `rota inbox` lists them.")
-    found = list(filter(None, (notices.get(ctx.db, id) for id in ids)))
     ctx = ctx.for_owner(found[0])
     known = ctx.vault.entries("destination")
     with ctx.db.transaction():
@@ -110,7 +49,7 @@ async def send_due(ctx: Context, to: Address) -> None:
     due = deliveries.due(ctx.db, to, ctx.stamp(), _BATCH)
     batch = [_message(ctx, row) for row in due]
     try:
-        _, errors = await _courier(ctx, secrets.value_of(ctx, "destination", to.destination), batch)
+        _, errors = await call_courier(ctx, secrets.value_of(ctx, "destination", to.destination), batch)
     except RotaError as error:
         errors = [error.message] * len(due)
     with ctx.db.transaction():
@@ -130,7 +69,7 @@ def _message(ctx: Context, notice: Row) -> dict[str, str]:
     return {"id": notice["notice"], "kind": notice["kind"], "title": title, "body": body}
 
 
-async def _courier(ctx: Context, url: str, batch: list[dict[str, str]]) -> tuple[str | None, list[str | None]]:
+async def call_courier(ctx: Context, url: str, batch: list[dict[str, str]]) -> tuple[str | None, list[str | None]]:
     """The service's name, and the error or None of each notice that was tried."""
     is_fenced = access.is_confined(ctx)
     allowed = json.dumps(machine_settings.current(ctx, {})["fetch_allow"]) if is_fenced else None

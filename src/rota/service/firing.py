@@ -6,7 +6,7 @@ from rota.core.result import Result
 from rota.core.schedule import Once, fire
 from rota.core.states import Reason, Status
 from rota.core.times import iso
-from rota.service import gate, projects, stored, telling
+from rota.service import gate, planning, projects, stored, telling
 from rota.service.context import Context
 from rota.service.stored import Unreadable
 from rota.store import automations, runs
@@ -36,7 +36,7 @@ def replan_after_clock_step(ctx: Context) -> None:
         with ctx.db.transaction():
             for row in rows:
                 try:
-                    gate.plan(ctx, row)
+                    planning.plan(ctx, row)
                 except Unreadable as error:
                     set_aside(ctx, row, error.message)
 
@@ -55,7 +55,7 @@ def _fire(ctx: Context, row: Row, now: datetime) -> None:
     trigger = "once" if isinstance(schedule, Once) else "schedule"
 
     def record(slot: datetime, count: int, skip: Result | None) -> None:
-        key = gate.occurrence(schedule, slot)
+        key = planning.occurrence(schedule, slot)
         run = runs.enqueue(
             ctx.db, row, stamp, ctx.actor.name, trigger, occurrence=key, scheduled_for=iso(slot), slots=count
         )
@@ -73,5 +73,7 @@ def _fire(ctx: Context, row: Row, now: datetime) -> None:
         busy = trigger == "schedule" and runs.unfinished(ctx.db, row["id"])
         overlap = Result(Status.SKIPPED, Reason.OVERLAP, f"Run {busy[0]['id']} had not finished.") if busy else None
         record(firing.run, 1, overlap)
-    following = gate.free_slot(ctx, row, schedule, firing.next)  # a record of missed slots takes the key of the first
+    following = planning.free_slot(
+        ctx, row, schedule, firing.next
+    )  # a record of missed slots takes the key of the first
     automations.change(ctx.db, row["id"], "fired", stamp, next_run_at=following, planned_at=stamp)

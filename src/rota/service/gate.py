@@ -2,7 +2,6 @@
 
 import shlex
 from collections.abc import Callable
-from datetime import datetime
 from functools import cache
 
 import orjson
@@ -10,12 +9,10 @@ import orjson
 from rota.core.definition import Definition
 from rota.core.errors import Invalid, NotTested, Refused
 from rota.core.result import Result
-from rota.core.schedule import Once, Schedule
 from rota.core.states import Reason, Status
-from rota.core.times import iso
 from rota.core.views import Automation
 from rota.library.scopes import Reading
-from rota.service import alarms, bounds, occurrences, shelves, showing, stored, telling
+from rota.service import alarms, bounds, occurrences, planning, shelves, showing, stored, telling
 from rota.service.batches import paced
 from rota.service.context import Context
 from rota.service.stored import Unreadable
@@ -143,6 +140,7 @@ def switch_on(ctx: Context, row: Row) -> None:
         most = stored.definition_of(row).max_runs
         fresh = {
             "paused_by": None,
+            "keeps_events": False,
             "terminated": None,
             "error": None,
             "runs_started": 0 if most and started >= most else started,
@@ -151,27 +149,32 @@ def switch_on(ctx: Context, row: Row) -> None:
             ctx.db, row["id"], "enabled", ctx.stamp(), enabled=True, failures=0, failure_notice=None, **fresh
         )
         alarms.wind(ctx, row)
-        plan(ctx, row)
+        planning.plan(ctx, row)
 
 
-def switch_off(ctx: Context, id: str, what: str, **columns: object) -> None:
-    automations.change(ctx.db, id, what, ctx.stamp(), enabled=False, next_run_at=None, **columns)
+def _switch_off(ctx: Context, id: str, what: str, keeps_events: bool = False, **columns: object) -> None:
+    off = {"enabled": False, "next_run_at": None, "keeps_events": keeps_events}
+    automations.change(ctx.db, id, what, ctx.stamp(), **off, **columns)
 
 
 def hold(ctx: Context, id: str, by: str, **columns: object) -> None:
     """Pauses it. A one-shot that is queued stays so, and runs when the automation is enabled again."""
-    switch_off(ctx, id, "paused", paused_by=by, **columns)
+    row = automations.get(ctx.db, id)
+    keeps_events = occurrences.listens(row) and by not in ("user", "rights")
+    if row["paused_by"] == "consent":  # only a person's yes ends that
+        by = "consent"
+    _switch_off(ctx, id, "paused", keeps_events, paused_by=by, **columns)
     _stay_off(ctx, id)
     drop_queued(ctx, id, Reason.PAUSED, lambda trigger: trigger == "schedule")
 
 
 def delete(ctx: Context, id: str) -> None:
-    switch_off(ctx, id, "deleted", deleted_at=ctx.stamp(), alarm_at=None, library=None)
+    _switch_off(ctx, id, "deleted", deleted_at=ctx.stamp(), alarm_at=None, library=None)
     drop_queued(ctx, id, Reason.DELETED, lambda trigger: True)
 
 
 def terminate(ctx: Context, id: str, why: str) -> None:
-    switch_off(ctx, id, "terminated", terminated=why, alarm_at=None)
+    _switch_off(ctx, id, "terminated", terminated=why, alarm_at=None)
     drop_queued(ctx, id, Reason.PAUSED, lambda trigger: trigger == "schedule")
 
 
@@ -185,21 +188,3 @@ def drop_queued(ctx: Context, id: str, reason: Reason, which: Callable[[str], bo
                 Result(status, reason, f"It never started: the automation was {reason}."),
                 ctx.stamp(),
             )
-
-
-def occurrence(schedule: Schedule, slot: datetime) -> str:
-    return f"{'once' if isinstance(schedule, Once) else 'slot'}:{iso(slot)}"
-
-
-def plan(ctx: Context, row: Row) -> None:
-    """Sets the next due time from now."""
-    schedule, now = stored.schedule_for(row), ctx.now()
-    slot = schedule.at if isinstance(schedule, Once) else schedule.next_after(now) if schedule else None
-    automations.update(ctx.db, row["id"], next_run_at=free_slot(ctx, row, schedule, slot), planned_at=iso(now))
-
-
-def free_slot(ctx: Context, row: Row, schedule: Schedule | None, slot: datetime | None) -> str | None:
-    """The first from `slot` on that has no run. After the clock has stepped back, some have."""
-    while schedule and slot and runs.of_occurrence(ctx.db, row["id"], occurrence(schedule, slot)):
-        slot = schedule.next_after(slot)
-    return iso(slot)

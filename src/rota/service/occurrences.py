@@ -14,13 +14,10 @@ from rota.service.stored import Unreadable
 from rota.store import automations, runs
 from rota.store.database import Row
 
-_PAUSED_BY_ROTA = ("failures", "edit", "library")
-
 
 def listens(automation: Row) -> bool:
     """While Rota has it paused its events are kept for later. While a person has, they are not wanted."""
-    stopped = automation["deleted_at"] or automation["terminated"]
-    return not stopped and bool(automation["enabled"] or automation["paused_by"] in _PAUSED_BY_ROTA)
+    return bool(automation["enabled"] or automation["keeps_events"])
 
 
 def room(ctx: Context, automation: Row) -> int:

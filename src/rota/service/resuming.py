@@ -10,7 +10,7 @@ from rota.core.result import Result
 from rota.core.schedule import Once
 from rota.core.states import Reason, Status
 from rota.core.times import iso
-from rota.service import alarms, gate, lifecycle, stored, telling
+from rota.service import alarms, gate, lifecycle, planning, stored, telling
 from rota.service.context import Context
 from rota.service.stored import Unreadable
 from rota.store import automations, carried, deliveries, restored, runs, steps, watched
@@ -65,7 +65,7 @@ def _pass_slots(ctx: Context, row: Row, unknown: Result, doubt: str) -> bool:
         return False
     first, once = datetime.fromisoformat(row["next_run_at"]), isinstance(schedule, Once)
     count = schedule.due(first, ctx.now())[0]
-    columns = {"occurrence": gate.occurrence(schedule, first), "scheduled_for": iso(first), "slots": count}
+    columns = {"occurrence": planning.occurrence(schedule, first), "scheduled_for": iso(first), "slots": count}
     run = runs.enqueue(ctx.db, row, ctx.stamp(), ctx.actor.name, "once" if once else "schedule", **columns)
     if run and once:
         _close(ctx, run, unknown)
@@ -73,7 +73,7 @@ def _pass_slots(ctx: Context, row: Row, unknown: Result, doubt: str) -> bool:
         why = f"{doubt} {phrases.count(count, 'slot')} came due, and may have run."
         runs.finish(ctx.db, run["id"], Result(Status.SKIPPED, Reason.RESTORED, why), ctx.stamp())
     if not once:
-        gate.plan(ctx, row)
+        planning.plan(ctx, row)
     return True
 
 

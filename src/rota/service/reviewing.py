@@ -193,6 +193,7 @@ async def withdraw(ctx: Context, ref: ItemRef) -> ItemReview:
         raise Refused(f"The {case.item.kind} {case.item.name!r} is not waiting for review; its status is {status}.")
     with ctx.db.transaction():
         reviews.withdraw(ctx.db, case.author.id, case.item.key)
+        _waits_no_more(ctx, case)
     return await show(ctx, ref)
 
 

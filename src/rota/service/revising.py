@@ -15,7 +15,7 @@ from rota.core.states import Reason
 from rota.core.times import distance_words, iso
 from rota.runners.job import StepFailure
 from rota.runners.worktree import base_of
-from rota.service import alarms, bounds, gate, placing, sandboxing, secrets, shelves, workspaces
+from rota.service import alarms, bounds, gate, placing, planning, sandboxing, secrets, shelves, workspaces
 from rota.service.context import Context
 from rota.store import automations, carried, events, runs
 from rota.store.database import Row, new_id
@@ -71,8 +71,7 @@ async def accept(ctx: Context, new: Definition, old: Definition | None) -> None:
         _require_inputs_given(new, graph)
         if problem := placing.misfit(ctx, new, graph):
             raise Invalid.field("runs_on", problem)
-        if not new.runs_on:  # a worker has models of its own
-            await _require_models(ctx, new, old, graph, Path(path))
+        await require_models(ctx, new, old, graph, Path(path))
 
 
 def _trigger_of(definition: Definition) -> str | None:
@@ -87,10 +86,12 @@ def _require_inputs_given(definition: Definition, graph: Graph) -> None:
         raise Invalid.field(key, f"nothing gives {needed[0]!r} when `{trigger}` fires; give it {way}")
 
 
-async def _require_models(ctx: Context, new: Definition, old: Definition | None, graph: Graph, path: Path) -> None:
+async def require_models(ctx: Context, new: Definition, old: Definition | None, graph: Graph, path: Path) -> None:
     def choice(definition: Definition) -> object:
         return definition.model, definition.thinking, definition.extensions, definition.mcp_servers
 
+    if new.runs_on:  # a worker has models of its own
+        return
     checked = [choice(old)] if old and old.has_agent else []
     for index, outer in enumerate(graph.steps):
         for step in Graph((outer,)).walk():
@@ -208,4 +209,4 @@ def revise(ctx: Context, before: Row, old: Definition | None, new: Definition) -
     elif new.max_runs and after["runs_started"] >= new.max_runs:
         gate.terminate(ctx, id, "max_runs")
     elif retimed or (old and old.timezone != new.timezone):
-        gate.plan(ctx, after)
+        planning.plan(ctx, after)

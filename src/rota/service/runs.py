@@ -1,11 +1,9 @@
-"""What people do with runs: start, wait for, read and cancel them."""
+"""What people do with runs: start, list, wait for and cancel them."""
 
-import asyncio
 import shlex
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import orjson
@@ -13,19 +11,14 @@ import orjson
 from rota.core import limits
 from rota.core.errors import Conflict, Invalid, NotFound, Refused
 from rota.core.inputs import read_inputs
-from rota.core.log_views import Log, Session, Transcript
 from rota.core.result import Result
 from rota.core.states import Reason, Status
-from rota.core.views import Count, Diff, Page, Run
-from rota.runners.log import read_log
-from rota.runners.pi.session_file import session_path
-from rota.runners.pi.transcript import read_transcript
-from rota.runners.worktree import diff_path
-from rota.service import access, bounds, gate, lifecycle, projects, shelves, stored, workspaces
+from rota.core.views import Count, Page, Run
+from rota.service import access, gate, lifecycle, projects, shelves, stored
 from rota.service.batches import sweep
 from rota.service.context import Context
 from rota.service.stored import Ref
-from rota.store import automations, events, history, runs, shares, steps
+from rota.store import automations, events, history, runs, shares
 from rota.store.aside import aside
 from rota.store.database import Row
 
@@ -114,11 +107,11 @@ def _view(ctx: Context, run: Row) -> Run:
 async def show(ctx: Context, id: str, wait: float) -> Run:
     """Waits up to `wait` seconds for it to finish, or to need a person."""
     id = find(ctx, id)["id"]
-    await ctx.bells.until(id, lambda: _is_at_rest(ctx, id), wait)
+    await ctx.bells.until(id, lambda: is_at_rest(ctx, id), wait)
     return _view(ctx, find(ctx, id))
 
 
-def _is_at_rest(ctx: Context, id: str) -> bool:
+def is_at_rest(ctx: Context, id: str) -> bool:
     run = find(ctx, id)
     return run["finished_at"] is not None or (run["status"] == Status.WAITING and not run["resumable"])
 
@@ -181,54 +174,3 @@ async def mark_all_seen(ctx: Context, workspace: str | None, user: str | None) -
     """Other people's only if they are asked for: that one person has looked does not mean that those have."""
     within = access.within(ctx, workspace, user) or ctx.actor.user
     return {"count": await sweep(ctx, partial(runs.mark_newest_seen, ctx.db, ctx.stamp(), within))}
-
-
-async def log(ctx: Context, id: str, offset: int, wait: float) -> Log:
-    """What follows `offset`. Waits up to `wait` seconds for there to be some."""
-    id = find(ctx, id)["id"]
-    folder = ctx.home.run_folder(id)
-    await ctx.bells.until(id, lambda: _is_at_rest(ctx, id) or read_log(folder, offset)[1] > offset, wait)
-    entries, offset = read_log(folder, offset)
-    return {
-        "entries": entries,
-        "offset": offset,
-        "done": _is_at_rest(ctx, id) and read_log(folder, offset)[1] == offset,
-    }
-
-
-def _session_file(ctx: Context, run: Row, key: str | None) -> Path | None:
-    paths = (
-        session_path(ctx.home.run_folder(run["id"]), step["id"])
-        for step in reversed(steps.of_run(ctx.db, run["seq"]))
-        if key in (None, step["id"])
-    )
-    return next((path for path in paths if path.exists()), None)
-
-
-def session(ctx: Context, id: str, step: str | None) -> Session:
-    run = find(ctx, id)
-    if not run["finished_at"]:
-        raise Refused(
-            f"Run {run['id']} is {run['status']}, and owns its session. Wait for it, or `rota cancel {run['id']}`."
-        )
-    if not (path := _session_file(ctx, run, step)):
-        raise NotFound(f"Run {run['id']} has no Pi session here: it started no agent, or was imported.")
-    folder = workspaces.find(ctx, run["workspace"])["path"]
-    if bounds.is_open_to_members(ctx, folder):
-        raise Refused(f"Pi would open with no sandbox in {folder}, which a Member can write. Read the transcript.")
-    return {"path": str(path), "workspace_path": folder}
-
-
-async def transcript(ctx: Context, id: str, step: str | None, offset: int, limit: int) -> Transcript:
-    path = _session_file(ctx, run := find(ctx, id), step)
-    if not path:
-        return {"messages": [], "next": None}
-    return await asyncio.to_thread(read_transcript, path, ctx.for_owner(run).vault.redactor, offset, limit)
-
-
-def diff(ctx: Context, id: str) -> Diff:
-    run = find(ctx, id)
-    path = diff_path(ctx.home.run_folder(run["id"]))
-    if not run["branch"] or not path.exists():
-        raise NotFound(f"Run {run['id']} has no diff: only a run with `worktree: true` that changed files has one.")
-    return {"branch": run["branch"], "diff": path.read_text("utf-8")}

@@ -23,6 +23,7 @@ from rota.service import (
     gate,
     projects,
     revising,
+    run_files,
     runs,
     showing,
     stored,
@@ -267,7 +268,7 @@ class _Actions:
         run, offset = runs.start(self._ctx, Ref(id), enable=enable), 0
         self._progress(f"{'Testing' if enable else 'Running'} {run['automation']} (run {run['id']})\n")
         while not run["finished_at"] and not self._ctx.bells.closing:
-            log = await runs.log(self._ctx, run["id"], offset, _QUEUE_PATIENCE)
+            log = await run_files.log(self._ctx, run["id"], offset, _QUEUE_PATIENCE)
             offset = log["offset"]
             for entry in log["entries"]:
                 self._progress(entry["text"])

@@ -106,9 +106,7 @@ async def _obstacles(ctx: Context, row: Row, definition: Definition) -> list[str
             found.append(f"It is over budget, so its slots are skipped until the budget renews. {over.message}")
         if problem := placing.misfit(ctx, definition, graph):
             raise Invalid.field("runs_on", problem)
-        agent = next((step.agent for step in graph.walk() if step.kind == "prompt"), None)
-        if agent and not definition.runs_on:
-            await ctx.local.catalogue.check(definition.model_copy(update=agent), Path(row["workspace_path"]))
+        await revising.require_models(ctx, definition, None, graph, Path(row["workspace_path"]))
         if definition.after:
             revising.require_leader(ctx, definition, definition)
     except RotaError as error:

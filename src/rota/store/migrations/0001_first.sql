@@ -83,6 +83,7 @@ CREATE TABLE automations (
     enabled INTEGER NOT NULL DEFAULT 0,
     tested INTEGER NOT NULL DEFAULT 0,
     paused_by TEXT,
+    keeps_events INTEGER NOT NULL DEFAULT 0,    -- Rota paused it while it was on, so its events wait
     terminated TEXT,
     error TEXT,
     scope TEXT NOT NULL DEFAULT 'workspace',
