@@ -73,7 +73,6 @@ def _fire(ctx: Context, row: Row, now: datetime) -> None:
         busy = trigger == "schedule" and runs.unfinished(ctx.db, row["id"])
         overlap = Result(Status.SKIPPED, Reason.OVERLAP, f"Run {busy[0]['id']} had not finished.") if busy else None
         record(firing.run, 1, overlap)
-    following = planning.free_slot(
-        ctx, row, schedule, firing.next
-    )  # a record of missed slots takes the key of the first
+    # A record of missed slots takes the key of the first.
+    following = planning.free_slot(ctx, row, schedule, firing.next)
     automations.change(ctx.db, row["id"], "fired", stamp, next_run_at=following, planned_at=stamp)
