@@ -10,7 +10,6 @@ import os
 import secrets
 import signal
 import socket
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -23,6 +22,7 @@ import uvloop
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from rota.api.server import Api
+from rota.api.unused import hidden
 from rota.client import Client
 from rota.core.errors import Refused
 from rota.core.times import iso
@@ -47,6 +47,7 @@ log = logging.getLogger("rota")
 Clock = Callable[[], datetime]
 _NOT_PAGES = ("/api/", "/metrics")
 _LONGEST_SOCKET_PATH = 100
+_YOUNG_OBJECTS = 5_000  # with the usual 700, the rows of any long list grow old, and bring on a full collection
 _LOCK_PATIENCE = 0.5  # `rota down` holds the lock for an instant, to see that it is free
 
 
@@ -102,6 +103,7 @@ async def _run(
     await server.startup([tcp, unix])
     write_private(home.address, json.dumps({"url": url, "socket": socket_path, "pid": os.getpid()}).encode())
     gc.freeze()  # or each full collection walks every imported object, and holds up the loop for 20 ms
+    gc.set_threshold(_YOUNG_OBJECTS)
     ready(url)
     try:
         await engine.asked_to_stop.wait()
@@ -162,7 +164,7 @@ class _Pages:
 
 def _http_server(app: ASGIApp) -> "uvicorn.Server":
     """To be started by hand, because `Server.serve` wakes ten times a second for as long as it runs."""
-    with _hidden("watchfiles"):  # it would load that for its reloader, which is not used here
+    with hidden("watchfiles"):  # it would load that for its reloader, which is not used here
         import uvicorn
 
     config = uvicorn.Config(
@@ -181,17 +183,6 @@ def _http_server(app: ASGIApp) -> "uvicorn.Server":
     server = uvicorn.Server(config)
     server.lifespan = config.lifespan_class(config)
     return server
-
-
-@contextlib.contextmanager
-def _hidden(module: str) -> Iterator[None]:
-    """Importing it fails meanwhile, unless it is loaded already."""
-    loaded = sys.modules.setdefault(module, None)  # type: ignore[arg-type]
-    try:
-        yield
-    finally:
-        if not loaded:
-            del sys.modules[module]
 
 
 def _url(tcp: socket.socket) -> str:

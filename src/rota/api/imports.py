@@ -8,7 +8,6 @@ from pydantic import Field
 from rota.api.routing import USERS, Routes, context_of, read_body
 from rota.core import limits, values
 from rota.core.import_report import ImportReport, System
-from rota.service import importing
 
 route = Routes()
 FullPath = Annotated[str, Field(max_length=limits.PATH_CHARS, pattern="^/[^\0]*$")]
@@ -27,4 +26,6 @@ class NewImport(values.Keys):
 @route("POST", "/imports", USERS, takes=NewImport)
 async def import_jobs(request: Request) -> ImportReport:
     """Jobs arrive disabled. The source is never changed, and what came before does not come again."""
+    from rota.service import importing
+
     return await importing.bring_over(context_of(request), importing.Order(**vars(await read_body(request, NewImport))))

@@ -36,6 +36,7 @@ from rota.api import (
 )
 from rota.api.admission import Admission
 from rota.api.routing import PUBLIC, Route, context_of, json_response
+from rota.api.unused import hidden
 from rota.core.errors import RotaError, TooMany
 from rota.core.redact import clean
 from rota.core.validation import invalid
@@ -125,8 +126,9 @@ def _app_for(*routes: Route) -> FastAPI:
     """Made at its first request: making every route would add a sixth to the daemon's start."""
     errors = (RotaError, RequestValidationError, HTTPException, Exception)
     app = FastAPI(openapi_url=None, redirect_slashes=False, exception_handlers=dict.fromkeys(errors, _on_error))
-    for route in routes:
-        app.add_api_route(PREFIX + route.path, audit.audited(route), methods=[route.method], response_model=None)
+    with hidden("pydantic.v1"):  # it would load all of that, only to see that no parameter is a model of it
+        for route in routes:
+            app.add_api_route(PREFIX + route.path, audit.audited(route), methods=[route.method], response_model=None)
     if not routes:
         app.add_route(f"{PREFIX}/openapi.json", lambda request: json_response(openapi()))
     return app
