@@ -119,10 +119,10 @@ class _Expansion:
         for index, spec in enumerate(specs):
             with _at(f"steps.{index}"):
                 piped = nested or spec.id in needed or spec.for_each is not None
-                steps.append(replace(self._step(spec, agent), needs=needs[spec.id], piped=piped))
+                steps.append(self._step(spec, agent, needs[spec.id], piped))
         return Graph(tuple(steps), in_order=in_order(specs))
 
-    def _step(self, spec: StepSpec, outer: dict[str, Any]) -> Step:
+    def _step(self, spec: StepSpec, outer: dict[str, Any], needs: tuple[str, ...] = (), piped: bool = False) -> Step:
         self._count += 1
         if self._count > limits.STEPS:
             raise Invalid(f"there are too many steps, counting those of what is used; the limit is {limits.STEPS:,}")
@@ -133,8 +133,10 @@ class _Expansion:
             spec.id,
             spec.kind,
             spec.text,
+            needs,
+            piped=piped,
             when=spec.when,
-            timeout=_duration(spec.timeout),
+            timeout=_duration(spec.timeout) or (self._command_timeout if spec.command else None),
             env=spec.env,
             arguments=spec.with_,
             for_each=spec.for_each,
@@ -146,7 +148,7 @@ class _Expansion:
         if spec.prompt:
             return replace(step, agent=self._equipped(agent))
         if spec.command:
-            return replace(step, timeout=step.timeout or self._command_timeout)
+            return step
         if spec.approval:
             return replace(step, timeout=_duration(spec.expires) or limits.APPROVAL_WAIT)
         if spec.tool:

@@ -141,12 +141,13 @@ def page(
 
 def _as_json(db: Database, state: Row, owner: str | None) -> Automation:
     """Already encoded, for the API to send as it is. Most rows of a list are as they were the last time."""
-    return cast(Automation, _remembered(db, state, owner) or _encode(automations.get(db, state["id"]), owner))
+    found = _remembered(db, state["id"], tuple(state), owner)  # a row is four times as slow to hash and compare
+    return cast(Automation, found or _encode(automations.get(db, state["id"]), owner))
 
 
 @lru_cache(maxsize=2 * limits.PAGE_ITEMS)
-def _remembered(db: Database, state: Row, owner: str | None) -> orjson.Fragment | None:
-    row = automations.get(db, state["id"])
+def _remembered(db: Database, id: str, state: tuple[object, ...], owner: str | None) -> orjson.Fragment | None:
+    row = automations.get(db, id)
     return _encode(row, owner) if len(row["definition"]) < _LONGEST_REMEMBERED else None
 
 
