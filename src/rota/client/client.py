@@ -202,13 +202,16 @@ class Client:
         search: str | None = None,
         cursor: str | None = None,
         limit: int | None = None,
+        brief: bool = False,
     ) -> Page[views.Run]:
+        """`brief` leaves out the steps of finished runs."""
         only = {
             "workspace": workspace,
             "status": status,
             "needs_attention": needs_attention,
             "since": since,
             "search": search,
+            "brief": brief,
         }
         return self._list(
             "runs", {"automation": automation, "near": self.near, **only, "cursor": cursor, "limit": limit}

@@ -65,7 +65,7 @@ def owner_names(ctx: Context) -> dict[int, str]:
     """For saying whose each thing is. Empty if all that the actor can see is their own."""
     if not sees_everyones(ctx) or users.count(ctx.db) == 1:
         return {}
-    return {row["id"]: row["name"] for row in users.listed(ctx.db)}
+    return users.names(ctx.db)
 
 
 def name_owners(ctx: Context, views: Sequence[Any]) -> None:

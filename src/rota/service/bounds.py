@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable
-from functools import cache
 from pathlib import Path
 
 from rota.core.definition import Definition
@@ -23,16 +22,21 @@ def home_of(ctx: Context) -> str:
 
 def roots(ctx: Context) -> list[str]:
     """The actor's home, then their shares."""
-    return _roots_of(ctx, users.get(ctx.db, ctx.actor.user))
+    return _roots_of(ctx, [users.get(ctx.db, ctx.actor.user)])[ctx.actor.user]
 
 
-def _roots_of(ctx: Context, user: Row) -> list[str]:
-    return [str(ctx.home.user_home(user["name"])), *shares.paths_of(ctx.db, user["id"])]
+def _roots_of(ctx: Context, people: list[Row]) -> dict[int, list[str]]:
+    shared = shares.paths_by_user(ctx.db, [user["id"] for user in people])
+    return {user["id"]: [str(ctx.home.user_home(user["name"])), *shared[user["id"]]] for user in people}
 
 
 def is_in(path: str, folder: str) -> bool:
     """Of two full paths in normal form. A list asks this of hundreds, and `Path` takes twenty times as long."""
-    return f"{path}/".startswith(f"{folder.rstrip('/')}/")
+    return f"{path}/".startswith(_inside(folder))
+
+
+def _inside(folder: str) -> str:
+    return f"{folder.rstrip('/')}/"
 
 
 def root_around(path: str | Path, folders: Iterable[str]) -> str | None:
@@ -45,14 +49,11 @@ def reaches(ctx: Context, workspace: str) -> bool:
     return not is_confined(ctx) or bool(root_around(workspace, [*roots(ctx), str(ctx.home.drafts)]))
 
 
-def in_reach(ctx: Context, workspaces: Iterable[Row]) -> list[Row]:
-    """Those that their owners reach. Each owner is looked up once."""
-
-    @cache
-    def kept_to(owner: int) -> list[str]:
-        return _roots_of(ctx, user) if _is_member(user := users.get(ctx.db, owner)) else ["/"]
-
-    return [row for row in workspaces if any(is_in(row["path"], root) for root in kept_to(row["owner"]))]
+def in_reach(ctx: Context, workspaces: list[Row]) -> list[Row]:
+    """Those that their owners reach."""
+    members = list(filter(_is_member, users.these(ctx.db, {row["owner"] for row in workspaces})))
+    kept_to = {member: tuple(map(_inside, roots)) for member, roots in _roots_of(ctx, members).items()}
+    return [row for row in workspaces if f"{row['path']}/".startswith(kept_to.get(row["owner"], "/"))]
 
 
 def outside(ctx: Context, path: str) -> str:

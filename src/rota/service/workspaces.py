@@ -64,7 +64,7 @@ def listed(ctx: Context, user: str | None = None) -> Page[Workspace]:
     home, drafts = home_id(ctx), f"{ctx.home.drafts}/"
     rows = workspaces.listed(ctx.db, access.whose(ctx, user))
     rows.sort(key=lambda row: (row["id"] != home, row["owner"] != ctx.actor.user))
-    rows = bounds.in_reach(ctx, (row for row in rows if not row["path"].startswith(drafts)))
+    rows = bounds.in_reach(ctx, [row for row in rows if not row["path"].startswith(drafts)])
     items: list[Workspace] = [{"id": row["id"], "path": row["path"]} for row in rows]
     if names := access.owner_names(ctx):
         for item, row in zip(items, rows, strict=True):

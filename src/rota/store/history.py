@@ -6,10 +6,10 @@ from typing import Any, cast
 import orjson
 
 from rota.core import limits
-from rota.core.views import Outcome, Run, Usage
-from rota.store import deliveries, notices, search, steps, workspaces
+from rota.core.views import Outcome, Run, Step
+from rota.store import deliveries, notices, search, workspaces
 from rota.store.database import Database, Row
-from rota.store.results import usage_of
+from rota.store.results import USAGE
 from rota.store.within import Within, among
 
 _RUN = """r.seq, r.id, a.name, r.automation, r.workspace, r.revision, r.trigger, r.actor, r.status,
@@ -21,6 +21,11 @@ _RUN_KEYS = """id automation automation_id workspace revision trigger actor stat
 scheduled_for queued_at started_at deadline finished_at duration_ms model thinking summary branch""".split()  # noqa: SIM905
 _USAGE_KEYS = ("input", "output", "cache_read", "cache_write", "cost_micros")
 _STEP_KEYS = ("id", "kind", "status", "reason", "error", "exit_code", "started_at", "finished_at")
+_FULL_STEP_KEYS = (
+    *_STEP_KEYS,
+    *("output", "needs", "data", "attempts", "reused", "model", "question", "expires_at", "worker", "waits"),
+)
+_STEPS_IN_FULL = f"SELECT {', '.join((*_FULL_STEP_KEYS, *USAGE))} FROM steps WHERE run = ? ORDER BY position, rowid"
 _LIMIT = limits.LISTED_OUTPUT_CHARS
 _CUT = f"""CASE WHEN length(r.output) > {_LIMIT}
 THEN substr(r.output, 1, {_LIMIT}) || char(10) || '[… shortened in lists; the run itself has the rest …]'
@@ -35,6 +40,7 @@ class Filter:
     needs_attention: bool = False
     since: str | None = None
     search: str | None = None
+    brief: bool = False  # without the steps of finished runs
 
 
 def ids_starting(db: Database, prefix: str, within: Within) -> list[str]:
@@ -46,17 +52,19 @@ def one(db: Database, id: str) -> Run:
     sql = (
         f"SELECT {_RUN.format(output='r.output')} FROM runs r JOIN automations a ON a.id = r.automation WHERE r.id = ?"
     )
-    run = _views(db, db.all(sql, (id,)), "r.output")[0]
+    run = cast(Run, _view(db.one(sql, (id,))))
     row = db.one("SELECT seq, data, retry_of FROM runs WHERE id = ?", (id,))
     run["data"], run["retry_of"] = row["data"] and orjson.loads(row["data"]), row["retry_of"]
-    for view, step in zip(run["steps"], steps.of_run(db, row["seq"]), strict=True):
-        view["needs"], view["data"] = orjson.loads(step["needs"]), step["data"] and orjson.loads(step["data"])
-        view["attempts"], view["reused"], view["model"] = step["attempts"], bool(step["reused"]), step["model"]
-        view["question"], view["expires_at"] = step["question"], step["expires_at"]
-        view["worker"], view["waits"] = step["worker"], None if step["finished_at"] else step["waits"]
-        view["usage"] = cast(Usage, vars(usage_of(step)))
+    run["steps"] = list(map(_step_in_full, db.all(_STEPS_IN_FULL, (row["seq"],))))
     run["deliveries"] = deliveries.of_notices(db, notices.of_run(db, id))
     return run
+
+
+def _step_in_full(row: Row) -> Step:
+    view: dict[str, Any] = dict(zip(_FULL_STEP_KEYS, row, strict=False), usage=_usage(row))
+    view["needs"], view["data"] = orjson.loads(view["needs"]), view["data"] and orjson.loads(view["data"])
+    view["reused"], view["waits"] = bool(view["reused"]), None if view["finished_at"] else view["waits"]
+    return cast(Step, view)
 
 
 def page(db: Database, only: Filter, before: int | None, limit: int) -> tuple[list[Run], int | None]:
@@ -93,20 +101,28 @@ def page(db: Database, only: Filter, before: int | None, limit: int) -> tuple[li
         f"WHERE r.seq IN ({chosen}) ORDER BY r.seq DESC",
         {**vars(only), **statuses, "words": words, "before": before, "limit": limit + 1},
     )
-    return _views(db, rows[:limit], _CUT), rows[limit - 1]["seq"] if len(rows) > limit else None
+    return _views(db, rows[:limit], only.brief), rows[limit - 1]["seq"] if len(rows) > limit else None
 
 
-def _views(db: Database, rows: list[Row], output: str) -> list[Run]:
-    views: dict[int, dict[str, Any]] = {}
-    for row in rows:
-        view = views[row[0]] = dict(zip(_RUN_KEYS, row[1:], strict=False))
-        view["checked"], view["needs_attention"] = bool(row[-8]), bool(row[-7])
-        view["usage"] = dict(zip(_USAGE_KEYS, row[-6:], strict=False), partial=bool(row[-1]))
-        view["steps"] = []
+def _usage(row: Row) -> dict[str, Any]:
+    """From the row's last columns."""
+    return dict(zip(_USAGE_KEYS, row[-6:], strict=False), partial=bool(row[-1]))
+
+
+def _view(row: Row) -> dict[str, Any]:
+    view = dict(zip(_RUN_KEYS, row[1:], strict=False))
+    view["checked"], view["needs_attention"] = bool(row[-8]), bool(row[-7])
+    view["usage"], view["steps"] = _usage(row), []
+    return view
+
+
+def _views(db: Database, rows: list[Row], brief: bool) -> list[Run]:
+    views = {row[0]: _view(row) for row in rows}
+    with_steps = [seq for seq, view in views.items() if not (brief and view["finished_at"])]
     for step in db.all(
-        f"SELECT {', '.join(_STEP_KEYS)}, {output}, run FROM steps r "
+        f"SELECT {', '.join(_STEP_KEYS)}, {_CUT}, run FROM steps r "
         "WHERE run IN (SELECT value FROM json_each(?)) ORDER BY position, rowid",
-        (orjson.dumps(list(views)).decode(),),
+        (orjson.dumps(with_steps).decode(),),
     ):
         views[step[-1]]["steps"].append(dict(zip(_STEP_KEYS, step, strict=False), output=step[-2]))
     return cast(list[Run], list(views.values()))

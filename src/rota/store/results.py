@@ -6,7 +6,7 @@ from rota.core.result import Result
 from rota.core.usage import Usage
 from rota.store.database import Row
 
-_USAGE = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", "cost_micros", "usage_partial")
+USAGE = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", "cost_micros", "usage_partial")
 
 
 def result_columns(result: Result) -> dict[str, object]:
@@ -16,9 +16,9 @@ def result_columns(result: Result) -> dict[str, object]:
         name: getattr(result, name) for name in ("reason", "error", "output", "model", "thinking", "verdict", "summary")
     }
     texts["data"] = None if result.data is None else orjson.dumps(result.data).decode()
-    return texts | dict(zip(_USAGE, figures, strict=True))
+    return texts | dict(zip(USAGE, figures, strict=True))
 
 
 def usage_of(row: Row) -> Usage:
-    input, output, cache_read, cache_write, cost, partial = (row[name] for name in _USAGE)
+    input, output, cache_read, cache_write, cost, partial = (row[name] for name in USAGE)
     return Usage(input, output, cache_read, cache_write, cost, bool(partial))

@@ -1,5 +1,7 @@
 """Who has been let into whose folders."""
 
+from collections.abc import Collection
+
 from rota.store.database import Database, Row
 
 
@@ -11,9 +13,15 @@ def remove(db: Database, workspace: str, user: int) -> bool:
     return bool(db.all("DELETE FROM shares WHERE user = ? AND workspace = ? RETURNING 1", (user, workspace)))
 
 
-def paths_of(db: Database, user: int) -> list[str]:
-    sql = "SELECT w.path FROM shares s JOIN workspaces w ON w.id = s.workspace WHERE s.user = ?"
-    return [row["path"] for row in db.all(sql, (user,))]
+def paths_by_user(db: Database, users: Collection[int]) -> dict[int, list[str]]:
+    found: dict[int, list[str]] = {user: [] for user in users}
+    for user, path in db.all(
+        """SELECT s.user, w.path FROM shares s JOIN workspaces w ON w.id = s.workspace
+        WHERE s.user IN (SELECT value FROM json_each(?))""",
+        (str(list(users)),),
+    ):
+        found[user].append(path)
+    return found
 
 
 def listed(db: Database) -> list[Row]:

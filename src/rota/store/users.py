@@ -1,5 +1,7 @@
 """The people of this install."""
 
+from collections.abc import Iterable
+
 from rota.store.database import Database, Row
 
 FIRST = 1  # the account that the daemon runs as
@@ -18,6 +20,14 @@ def named(db: Database, name: str) -> Row | None:
 
 def listed(db: Database) -> list[Row]:
     return db.all("SELECT * FROM users ORDER BY name")
+
+
+def names(db: Database) -> dict[int, str]:
+    return dict(db.all("SELECT id, name FROM users"))
+
+
+def these(db: Database, ids: Iterable[int]) -> list[Row]:
+    return db.all("SELECT id, name, role FROM users WHERE id IN (SELECT value FROM json_each(?))", (str(list(ids)),))
 
 
 def count(db: Database) -> int:

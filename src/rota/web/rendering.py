@@ -14,6 +14,7 @@ from rota.core.times import short_duration
 from rota.core.usage import dollars
 from rota.core.views import Automation, Outcome, Run
 from rota.web import text
+from rota.web.pickers import people_options, workspace_options
 from rota.web.step_tree import step_links
 
 
@@ -115,6 +116,8 @@ templates.globals.update(
     limits=limits,
     tiers=tiers,
     step_links=step_links,
+    people_options=people_options,
+    workspace_options=workspace_options,
     needed_by=capabilities.needed_by,
     NOT_FOR_MEMBERS=NOT_FOR_MEMBERS,
 )

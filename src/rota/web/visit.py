@@ -1,7 +1,6 @@
 """What a page's handler is given, and how it answers. Handlers block on the client, so each runs in a thread."""
 
 import contextlib
-from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -135,16 +134,6 @@ class Visit:
     @cached_property
     def workspaces(self) -> list[Workspace]:
         return self.client.workspaces()
-
-    def workspace_names(self, workspaces: list[Workspace]) -> list[tuple[str, str]]:
-        """By id, the visitor's own first. A folder's name, or its whole path where that is needed to tell two apart."""
-        short = [(self.other_owner(one), one["path"].rpartition("/")[2] or one["path"]) for one in workspaces]
-        counts = Counter(short)
-        names = [
-            (f"{owner}: " if owner else "", name if counts[owner, name] == 1 else one["path"], one["id"])
-            for one, (owner, name) in zip(workspaces, short, strict=True)
-        ]
-        return [(id, whose + name) for whose, name, id in sorted(names, key=lambda entry: entry[0])]
 
     def approvals(self) -> list[Approval]:
         return [one for one in self.client.approvals() if self.workspace in (None, one["workspace"])]

@@ -58,8 +58,10 @@ def _agent_tiers(automation: Automation) -> list[str]:
 def _graph(visit: Visit, automation: Automation, runs: list[Run]) -> dict[str, Any] | None:
     """Its steps, in the states of this revision's latest run. With no outline, that run's are drawn."""
     outlines = {step["id"]: step for step in automation.get("graph", [])}
-    latest = next((run for run in runs if run["revision"] == automation["revision"] and is_graph(run)), None)
-    tree = StepTree(visit.client.run(latest["id"])) if latest else None
+    begun = (run for run in runs if run["revision"] == automation["revision"] and run["started_at"])
+    in_full = (visit.client.run(run["id"]) for run in begun if automation["kind"] in ("steps", "uses"))
+    latest = next(filter(is_graph, in_full), None)
+    tree = StepTree(latest) if latest else None
     if outlines:
         diagram = Diagram({id: step["needs"] for id, step in outlines.items()})
     elif tree:
@@ -72,7 +74,7 @@ def _graph(visit: Visit, automation: Automation, runs: list[Run]) -> dict[str, A
 @page("GET", "/automations/{id}")
 def show(visit: Visit) -> Response:
     automation = visit.client.automation(visit.id)
-    runs = visit.client.runs(automation["id"], limit=_RUNS)
+    runs = visit.client.runs(automation["id"], limit=_RUNS, brief=True)
     written = written_in(automation)
     # The answer needs Pi's list of models for an agent, and checks each step of a graph.
     # Where that is slow, it comes with the first update.

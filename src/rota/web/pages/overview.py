@@ -25,7 +25,7 @@ def overview(visit: Visit) -> Response:
     back, ahead, tick = _SPANS[span]
     charted = client.stats(workspace, "7d") if period == "today" else None  # one bar is no chart
     stats = visit.stats(period)
-    if not stats["automations"] and not client.runs(workspace=workspace, limit=1)["items"]:
+    if not stats["automations"] and not client.runs(workspace=workspace, limit=1, brief=True)["items"]:
         return visit.page("welcome.html", starters=STARTERS, reviews=reviews(visit))
     return visit.page(
         "overview.html",
@@ -37,7 +37,7 @@ def overview(visit: Visit) -> Response:
         timeline=TimelineChart(client.timeline(workspace, back, ahead, _LANES), tick),
         most_lanes=_LANES,
         spend=SpendChart(charted or stats),
-        attention=client.runs(workspace=workspace, needs_attention=True, limit=_LISTED)["items"],
+        attention=client.runs(workspace=workspace, needs_attention=True, limit=_LISTED, brief=True)["items"],
         active=client.runs(workspace=workspace, status=ACTIVE, limit=_LISTED)["items"],
     )
 

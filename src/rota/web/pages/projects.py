@@ -6,16 +6,21 @@ from rota.client.imports import import_jobs
 from rota.core.consent import what_would_run
 from rota.core.definition import Definition, written_in
 from rota.core.errors import Conflict, NotFound
-from rota.core.views import Automation, Review
+from rota.core.views import Automation, Review, Workspace
 from rota.web import text
 from rota.web.visit import Pages, Visit
 
 page = Pages()
+_ROWS = 100
+
+
+def _with_files(visit: Visit) -> list[Workspace]:
+    places = visit.client.workspaces(with_files=True) if visit.has("projects") else []
+    return [place for place in places if visit.workspace in (None, place["id"])]
 
 
 def reviews(visit: Visit) -> list[Review]:
-    places = visit.client.workspaces(with_files=True) if visit.has("projects") else []
-    return [visit.client.review(place["id"]) for place in places if visit.workspace in (None, place["id"])]
+    return [visit.client.review(place["id"]) for place in _with_files(visit)]
 
 
 def in_full(automation: Automation, confined: bool) -> str:
@@ -25,8 +30,19 @@ def in_full(automation: Automation, confined: bool) -> str:
 
 @page("GET", "/projects")
 def listing(visit: Visit) -> Response:
+    """Those with files come first."""
     places = [place for place in visit.workspaces if visit.workspace in (None, place["id"])]
-    return visit.page("projects.html", places=places, reviews={one["workspace"]: one for one in reviews(visit)})
+    filed = {place["id"] for place in _with_files(visit)}
+    places.sort(key=lambda place: place["id"] not in filed)
+    cursor = visit.query.get("cursor", "")
+    start = int(cursor[:12]) if cursor.isdecimal() else 0
+    shown = places[start : start + _ROWS]
+    return visit.page(
+        "projects.html",
+        places=shown,
+        reviews={place["id"]: visit.client.review(place["id"]) for place in shown if place["id"] in filed},
+        next=start + _ROWS if len(places) > start + _ROWS else None,
+    )
 
 
 @page("GET", "/projects/{id}")

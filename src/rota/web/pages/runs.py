@@ -43,6 +43,7 @@ def _found(visit: Visit, cursor: str | None, limit: int) -> Page[Run]:
         search=query.get("search"),
         cursor=cursor,
         limit=limit,
+        brief=True,
     )
 
 
