@@ -51,6 +51,7 @@ async def list_runs(
     search: Annotated[str | None, Query(description="Words, or their beginnings, in the output or error.")] = None,
     cursor: Cursor = None,
     limit: Limit = 50,
+    brief: Annotated[bool, Query(description="Leaves out the steps of finished runs.")] = False,
 ) -> Page[Run]:
     """The newest first. Long outputs are shortened here."""
     statuses = tuple(dict.fromkeys(values.snake(word) for word in status.split(","))) if status else ()
@@ -60,7 +61,8 @@ async def list_runs(
         since = iso(parse_instant(since, ZoneInfo("UTC"))) if since else None
     except ValueError as error:
         raise Invalid.field("since", str(error)) from None
-    only = Filter(None, access.within(context_of(request), workspace, user), statuses, needs_attention, since, search)
+    within = access.within(context_of(request), workspace, user)
+    only = Filter(None, within, statuses, needs_attention, since, search, brief)
     return await runs.page(
         context_of(request), Ref(automation, near=near, user=user) if automation else None, only, cursor, limit
     )

@@ -49,7 +49,7 @@ async def explain(ctx: Context, ref: Ref, daemon_problems: list[str], unserved: 
         reasons.append(
             f"{phrases.count(row['failures'], 'run')} in a row went wrong; at {limits.FAILURES_TO_PAUSE} it is paused."
         )
-    recent, _ = history.page(ctx.db, history.Filter(automation=row["id"]), None, _RECENT)
+    recent, _ = history.page(ctx.db, history.Filter(automation=row["id"], brief=True), None, _RECENT)
     return {
         "automation": row["name"],
         "will_run": not obstacles
