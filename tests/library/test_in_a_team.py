@@ -2,13 +2,12 @@
 
 import os
 import re
-import resource
 import shutil
 import sys
 from pathlib import Path
 
-import psutil
 import pytest
+from full_disk import fillable, full_disk
 from harness import ROTA, wait_until
 from people import add_user
 from programs import needs
@@ -285,17 +284,15 @@ def test_promotion_takes_only_the_last_approved_and_shows_what_it_replaces(rota)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
-def test_a_promotion_that_fails_changes_nothing_and_one_that_was_cut_off_can_be_finished(rota):
+def test_a_promotion_that_fails_changes_nothing_and_one_that_was_cut_off_can_be_finished(stopped):
+    rota = fillable(stopped).start()
     root, alice = ReviewClient(rota.api), ReviewClient(add_user(rota, "alice").api)
     hers = Path(bash_tool(alice, "greet", "echo hers")["folder"])
     digest, shared = alice.submit(GREET)["digest"], Path(bash_tool(root, "greet", "echo older")["folder"])
-    before, daemon = (root.items(), root.show(GREET), root.queue()), psutil.Process(rota.process.pid)
+    before = root.items(), root.show(GREET), root.queue()
 
-    room = daemon.rlimit(resource.RLIMIT_FSIZE)
-    daemon.rlimit(resource.RLIMIT_FSIZE, (4096, room[1]))  # enough for the item's files, and not for the store
-    with pytest.raises(StoreFailure):
+    with full_disk(rota), pytest.raises(StoreFailure):
         root.promote(HERS, digest, replace=True)
-    daemon.rlimit(resource.RLIMIT_FSIZE, room)
     assert (root.items(), root.show(GREET), root.queue()) == before and list(shared.parent.iterdir()) == [shared]
 
     shutil.rmtree(shared)

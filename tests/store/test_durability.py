@@ -1,13 +1,12 @@
 import json
 import os
-import resource
 import sqlite3
 import sys
 from contextlib import closing
 from zoneinfo import ZoneInfo
 
-import psutil
 import pytest
+from full_disk import fillable, full_disk
 from harness import wait_until
 
 from rota.core.errors import Invalid, StoreFailure
@@ -46,26 +45,24 @@ def test_a_dead_daemons_pid_in_the_hands_of_another_process_blocks_nothing(rota)
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
 def test_a_full_disk_is_reported_and_loses_neither_a_result_nor_a_slot(stopped):
-    rota = stopped.start(at="2027-01-04T08:00Z")
+    rota = fillable(stopped).start(at="2027-01-04T08:00Z")
     rota.add("due", notify="x", daily_at="09:00")
     rota.add("busy", command="echo $$ > pid; until [ -e go ]; do sleep 0.02; done; echo x >> deeds; echo kept")
     busy = rota.api.start("busy")
     rota.pid_in("pid")
-    daemon = psutil.Process(rota.process.pid)
-    room = daemon.rlimit(resource.RLIMIT_FSIZE)
-    daemon.rlimit(resource.RLIMIT_FSIZE, (4096, room[1]))
-    (rota.workspace / "go").touch()
-    rota.set_clock("2027-01-04T09:00Z")
 
-    with pytest.raises(StoreFailure, match="Is the disk full"):
-        rota.add("refused", notify="x")
-    with pytest.raises(StoreFailure):
-        rota.api.back_up()
-    wait_until(lambda: any("scheduler is failing" in problem for problem in rota.api.health()["problems"]))
-    assert rota.json("status", code=1)["status"] == "degraded"
-    assert [run["status"] for run in rota.runs()] == ["running"]
+    with full_disk(rota):
+        (rota.workspace / "go").touch()
+        rota.set_clock("2027-01-04T09:00Z")
 
-    daemon.rlimit(resource.RLIMIT_FSIZE, room)
+        with pytest.raises(StoreFailure, match="Is the disk full"):
+            rota.add("refused", notify="x")
+        with pytest.raises(StoreFailure):
+            rota.api.back_up()
+        wait_until(lambda: any("scheduler is failing" in problem for problem in rota.api.health()["problems"]))
+        assert rota.json("status", code=1)["status"] == "degraded"
+        assert [run["status"] for run in rota.runs()] == ["running"]
+
     assert rota.api.wait(busy["id"])["output"] == "kept"
     assert [run["status"] for run in rota.fired("due", 1)] == ["completed"]
     wait_until(lambda: rota.api.health()["status"] == "ok")

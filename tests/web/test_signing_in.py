@@ -2,7 +2,6 @@ import json
 import os
 import pty
 import re
-import resource
 import socket
 import subprocess
 import sys
@@ -11,8 +10,8 @@ import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
-import psutil
 import pytest
+from full_disk import fillable, full_disk
 from harness import ROTA
 from people import add_user
 from playwright.sync_api import expect
@@ -169,25 +168,24 @@ def test_a_form_never_returns_to_another_site(url):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
-def test_with_a_full_disk_one_can_still_sign_in_and_look(rota):
+def test_with_a_full_disk_one_can_still_sign_in_and_look(stopped):
+    rota = fillable(stopped).start()
     rota.add("job", notify="x")
     ann, people = add_user(rota, "ann"), PeopleClient(rota.api)
-    daemon = psutil.Process(rota.process.pid)
-    room = daemon.rlimit(resource.RLIMIT_FSIZE)
-    daemon.rlimit(resource.RLIMIT_FSIZE, (4096, room[1]))
 
-    link = rota.json("token", "--link")["sign_in_url"]
     with httpx.Client(base_url=rota.url, trust_env=False, timeout=60, follow_redirects=True) as http:
-        page = http.get(link).text
-        assert "Is the disk full" in page
-        assert "job" in http.get("/automations").text
-        assert get(link).status_code == 401
-        assert len(people.sessions()) == 1
-        http.post("/sign-out", data={"csrf": re.search(r'name="csrf" value="(\w+)"', page)[1]})
-        assert people.sessions() == []
+        with full_disk(rota):
+            link = rota.json("token", "--link")["sign_in_url"]
+            page = http.get(link).text
+            assert "Is the disk full" in page
+            assert "job" in http.get("/automations").text
+            assert get(link).status_code == 401
+            assert len(people.sessions()) == 1
+            http.post("/sign-out", data={"csrf": re.search(r'name="csrf" value="(\w+)"', page)[1]})
+            assert people.sessions() == []
 
-        assert http.post("/sign-in", data={"token": ann.token}).status_code == 200
-        daemon.rlimit(resource.RLIMIT_FSIZE, room)
+            assert http.post("/sign-in", data={"token": ann.token}).status_code == 200
+
         people.disable("ann")
         people.enable("ann")
         assert http.get("/").status_code == 401
