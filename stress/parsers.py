@@ -23,13 +23,14 @@ from rota.core import globs, limits, times, yaml_edit, yaml_text
 from rota.core.cron import Cron
 from rota.core.definition import Definition
 from rota.core.errors import Invalid, RotaError
-from rota.core.expressions import ExpressionError, expression, expressions_in, fill
+from rota.core.expressions import TIMER, ExpressionError, expression, expressions_in, fill
 from rota.core.payloads import read_payload
 from rota.core.redact import Redactor, StreamRedactor
 from rota.core.schedule import describe, schedule_of, upcoming
 from rota.disk import PLAIN
 from rota.home import Home
 from rota.library.items import MAIN_FILES, read_item
+from rota.runners.cpu_timer import cpu_timer
 from rota.service import import_sources
 from rota.settings import load_settings
 from stress import mutation
@@ -189,6 +190,7 @@ def settings(text: str) -> None:
 
 _SCOPE = {"inputs": {"n": 3, "tag": "v1"}, "event": {"body": {"list": [1, 2.5, None, "a"]}}, "item": "a,b", "index": 0}
 _SCOPE["steps"] = {"run-tests": {"status": "completed", "output": "1\n2\n", "data": {"flake": True}}}
+_TIMED = _SCOPE | {TIMER: cpu_timer}
 _EXPRESSIONS = (
     'steps.run-tests.status != "completed" && !steps.run-tests.data.flake',
     "event.body.list.filter(x, x != null).map(x, string(x) + item)[index]",
@@ -204,8 +206,8 @@ def expressions(text: str) -> None:
     found = list(expressions_in(text)) or [expression(text)]
     if any(each.variables - set(_SCOPE) or {ref.name for ref in each.references} - _NAMES for each in found):
         raise ExpressionError
-    json.dumps([each.evaluate(_SCOPE) for each in found], allow_nan=False)
-    fill(text, _SCOPE)
+    json.dumps([each.evaluate(_TIMED) for each in found], allow_nan=False)
+    fill(text, _TIMED)
 
 
 _NAMES = {*_SCOPE["steps"], *_SCOPE["inputs"]}

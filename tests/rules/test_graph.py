@@ -16,6 +16,7 @@ from rota.core.items import Routine
 from rota.core.redact import Redactor
 from rota.core.result import Exact, Result
 from rota.core.states import Reason, Status
+from rota.runners.cpu_timer import cpu_timer
 
 DONE = Result(Status.COMPLETED, exit_code=0)
 FAILED = Result(Status.FAILED, Reason.EXIT_CODE, exit_code=1)
@@ -44,7 +45,7 @@ class Played:
         self.resume()
 
     def resume(self):
-        self.flow = Flow(self.graph, {}, {}, {}, Redactor([SECRET]), set(self.begun))
+        self.flow = Flow(self.graph, {}, {}, {}, Redactor([SECRET]), cpu_timer, set(self.begun))
 
     def advance(self):
         while True:

@@ -1,26 +1,10 @@
-"""Bounds work that a user's text directs, and that runs on the daemon's one thread."""
+"""Work that a user's text directs, on the daemon's one thread. Core has no clock, so its caller lends it the timer."""
 
-import signal
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 
-from rota.core import limits
+Timer = Callable[[], AbstractContextManager[object]]  # raises TooCostly inside a block that takes too long
 
 
 class TooCostly(Exception):
     """No ValueError, which celpy would turn into a value that `||` and `exists` pass over."""
-
-
-def _interrupt(*_: object) -> None:
-    raise TooCostly(f"it takes too long; the limit is {limits.EVALUATION_TIME.total_seconds():g} seconds")
-
-
-@contextmanager
-def bounded() -> Iterator[None]:
-    """Only a signal gets into a regular expression. It counts CPU time, so a busy machine changes nothing."""
-    signal.signal(signal.SIGPROF, _interrupt)
-    signal.setitimer(signal.ITIMER_PROF, limits.EVALUATION_TIME.total_seconds(), 0.1)  # again, if a library swallows it
-    try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_PROF, 0)

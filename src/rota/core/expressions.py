@@ -22,6 +22,7 @@ _PATH = re.compile(rf"(?:steps|inputs|event|item|index)(?:\.{_NAME})?(?:\.[A-Za-
 _MACROS = {"all", "exists", "exists_one", "map", "filter", "has", "dyn"}
 _VALUE_BYTES = 256  # counted for each value, besides its text
 CONVERTED = "converted"  # in a scope: the steps' fields as CEL values, so that each item does not convert them again
+TIMER = "timer"  # in a scope: what bounds the time of each evaluation
 
 
 class ExpressionError(ValueError):
@@ -115,9 +116,10 @@ class Expression:
                 value = value[name]
             return dict(value) if isinstance(value, Mapping) else value
         self._rounds = self._bytes = 0
+        timer: effort.Timer = scope[TIMER]
         try:
             needed = self._needed(scope)
-            with effort.bounded():
+            with timer():
                 return _plain(self._program.evaluate(needed), self._in_result)
         except Exception as error:  # celpy lets Python's own errors through, too
             cause = str(error.args[0] if error.args else error).partition(" (in activation")[0]

@@ -11,9 +11,11 @@ from functools import partial
 from typing import Any
 
 from rota.core import limits
+from rota.core.effort import Timer
 from rota.core.errors import Invalid
 from rota.core.expressions import (
     CONVERTED,
+    TIMER,
     ExpressionError,
     expression,
     expressions_in,
@@ -118,6 +120,7 @@ class Flow:
         event: Any,
         env: Mapping[str, str],
         redactor: Redactor,
+        timer: Timer,
         begun: Collection[str] = (),
     ) -> None:
         """`begun` has the keys that were reached before the run waited. Call `catch_up` once they are told again."""
@@ -127,7 +130,7 @@ class Flow:
         self.result: Result | None = None
         self.stop: Reason | None = None  # set it, and nothing more starts but clean-up steps
         self.stop_once_caught_up: Reason | None = None  # until then, no step is reached for the first time
-        self._event, self._redactor = event, redactor
+        self._event, self._redactor, self._timer = event, redactor, timer
         self._then: dict[str, Then] = {}
         self._agenda: deque[Callable[[], None]] = deque()  # in place of recursion, which a long chain would overflow
         self._held: dict[str, Callable[[], None]] = {}
@@ -167,6 +170,7 @@ class Flow:
         return {
             "steps": {},
             CONVERTED: {},
+            TIMER: self._timer,
             "inputs": dict.fromkeys(graph.inputs) | read_inputs(graph.inputs, inputs),
             "event": self._event or {},
         }

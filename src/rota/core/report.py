@@ -23,7 +23,7 @@ class Report(values.Keys):
     remember: Annotated[Annotated[str, Field(max_length=limits.MEMORY_CHARS)] | None, _UnlessBlank] = None
 
 
-def read_report(arguments: Mapping[str, Any], schema: dict[str, Any] | None) -> Report:
+def read_report(arguments: Mapping[str, Any], schema: dict[str, Any] | None, timer: effort.Timer) -> Report:
     """Raises Invalid, in words that let the agent mend its call."""
     report = checked(Report, arguments)
     try:
@@ -35,18 +35,18 @@ def read_report(arguments: Mapping[str, Any], schema: dict[str, Any] | None) -> 
     if schema is not None and report.data is None and report.status in ("ok", "attention"):
         raise Invalid.field("data", "is required, and must fit the schema in your instructions")
     if schema is not None and report.data is not None:
-        _require_fit(report.data, schema)
+        _require_fit(report.data, schema, timer)
     return report
 
 
-def _require_fit(data: Any, schema: dict[str, Any]) -> None:
+def _require_fit(data: Any, schema: dict[str, Any], timer: effort.Timer) -> None:
     import jsonschema
     import referencing.exceptions
 
     # An empty registry, or a `$ref` would be fetched from the network.
     validator = jsonschema.Draft202012Validator(schema, registry=referencing.Registry())
     try:
-        with effort.bounded():  # a `pattern` can backtrack without end
+        with timer():  # a `pattern` can backtrack without end
             error = jsonschema.exceptions.best_match(validator.iter_errors(data))
     except effort.TooCostly as failure:
         raise Invalid(f"The data cannot be checked against the output_schema: {failure}") from None

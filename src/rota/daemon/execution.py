@@ -22,6 +22,7 @@ from rota.daemon.deadline import Deadline
 from rota.daemon.remote_attempts import RemoteAttempts
 from rota.daemon.slots import Slots
 from rota.fleet.executor import TemporalExecutor
+from rota.runners.cpu_timer import cpu_timer
 from rota.runners.job import StepFailure
 from rota.runners.worktree import Worktree
 from rota.service import lifecycle
@@ -48,7 +49,7 @@ class Execution:
         )
         inputs, event = (orjson.loads(self._run[column] or "{}") for column in ("inputs", "event"))
         self._flow = Flow(
-            claim.graph, inputs, event, claim.definition.env, self._attempts.redactor, self._journal.begun
+            claim.graph, inputs, event, claim.definition.env, self._attempts.redactor, cpu_timer, self._journal.begun
         )
         self._stop_words: str | None = None
         if claim.outdated and not self._run["stop_cause"]:

@@ -12,6 +12,7 @@ from rota.core.items import for_a_model
 from rota.core.redact import MARK, clean
 from rota.core.report import read_report
 from rota.core.states import Reason
+from rota.runners.cpu_timer import cpu_timer
 from rota.runners.dependencies import CACHE
 from rota.runners.job import Job, StepFailure, Stopped
 from rota.runners.pi.context_files import context_files
@@ -169,7 +170,7 @@ class Referee:
             }
         try:
             texts = {key: clean(value) if isinstance(value, str) else value for key, value in arguments.items()}
-            self._conversation.report = read_report(texts, self._job.definition.output_schema)
+            self._conversation.report = read_report(texts, self._job.definition.output_schema, cpu_timer)
         except Invalid as error:
             return {"error": f"The report was not accepted. Mend it and report again.\n{error.message}"}
         return {}
