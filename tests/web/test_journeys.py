@@ -188,6 +188,7 @@ def test_a_bad_address_or_a_refused_action_says_why(rota, http):
         assert (reply.status_code, words in reply.text) == (status, True), path
     refused = http.post("/automations/job/enable", data={"csrf": http.csrf})
     assert (refused.status_code, "has not completed a test run" in refused.text) == (409, True)
+    assert http.post("/library/packs", data={"csrf": http.csrf, "do": "uninstall"}).status_code == 404
 
 
 def test_cards_and_revisions_come_a_page_at_a_time(rota, page):

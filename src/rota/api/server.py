@@ -37,7 +37,7 @@ from rota.api import (
 from rota.api.admission import Admission
 from rota.api.routing import PUBLIC, Route, context_of, json_response
 from rota.api.unused import hidden
-from rota.core.errors import RotaError, TooMany
+from rota.core.errors import Invalid, NotFound, RotaError, TooMany
 from rota.core.redact import clean
 from rota.core.validation import invalid
 from rota.core.views import Failure
@@ -89,7 +89,8 @@ async def _on_error(request: Request, error: Exception) -> Response:
             return _failure(refusal)
         return _failure(invalid([{**finding, "loc": finding["loc"][1:]} for finding in error.errors()]))
     if isinstance(error, HTTPException):
-        response = _failure(RotaError(f"{error.detail}. {PREFIX}/openapi.json describes the API."), error.status_code)
+        kind = NotFound if error.status_code == 404 else Invalid  # a client knows an error by its code
+        response = _failure(kind(f"{error.detail}. {PREFIX}/openapi.json describes the API."), error.status_code)
         response.headers.update(error.headers or {})
         return response
     return _failure(RotaError(f"Rota itself failed ({type(error).__name__}). The daemon's log has more."))
