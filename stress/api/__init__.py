@@ -58,6 +58,8 @@ def run(options: Options) -> Iterator[str]:
     answers = ", ".join(f"{count:,} {kind}" for kind, count in sorted(trial.answers.items()))
     print(f"  {len(routes)} routes; {answers}")
     print(f"  {len(trial.served)} did their work, and {len(trial.served_changed)} also with generated input")
+    if options.requests and (plain := sorted(trial.served - trial.served_changed)):
+        print(f"  Only as they were: {', '.join(plain)}")
     print(*(f"  Left out: {route}, as {why}" for route, why in _LEFT_OUT.items()), sep="\n")
 
 
