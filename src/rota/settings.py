@@ -106,7 +106,7 @@ class Settings(BaseSettings):
         "rota-sandbox", description="The image of the containers. Rota never pulls it."
     )
     sandbox_memory: Annotated[str, Field(pattern=r"^[1-9]\d*[mg]$")] = Field(
-        "2g", description="Memory for each container, or about that for each process under bubblewrap; like 512m."
+        "2g", description="Memory for each container, or under bubblewrap for each step; like 512m."
     )
     sandbox_processes: int = Field(512, ge=64, description="Processes and threads in each sandbox.")
     node: Location | None = Field(None, description="An existing Node, 22.19 or later, to use instead of Rota's own.")

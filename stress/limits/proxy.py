@@ -16,6 +16,7 @@ def _statuses(heads: list[str], backlog: int = 1024) -> list[int]:
 
     async def ask(port: int) -> list[int]:
         proxy, statuses = Proxy(f'["127.0.0.1:{port}"]', None, None), []
+        asyncio.get_running_loop().set_exception_handler(lambda *_: None)  # connections are cut off at the end
         door = await asyncio.start_server(proxy.serve, "127.0.0.1", 0)
         with contextlib.ExitStack() as stack:
             for head in heads:

@@ -218,6 +218,30 @@ def test_a_step_that_wants_too_much_memory_fails_alone(alice):
     assert re.search("MemoryError|signal 9", run(alice, command=take % 1500)["error"])
 
 
+def test_memory_is_limited_for_all_of_a_step_together(rota, alice):
+    hold = "python3 -c 'import os, time; kept = b\"x\" * (150 << 20); %s'"
+    stays = hold % "time.sleep(50)"
+    sh(alice, hold % "os.fork(); os.fork(); time.sleep(0.4)")  # what they share counts once
+
+    ended = run(alice, command=f"{stays} & {stays} & {stays} & wait -n")
+
+    assert ended["status"] == "failed"
+    if "ROTA_SANDBOX" not in rota.env:  # in a container the kernel ends the largest, and says nothing
+        nameless = hold % 'os.write(os.memfd_create(""), kept); time.sleep(50)'
+        tool(rota.home.user_library("alice"), "fills", "main.sh", f"head -c 150M /dev/zero > /tmp/file; {nameless}")
+        for each in (ended, run(alice, tool="fills")):
+            assert each["reason"] == "sandbox_limit" and "`sandbox_memory`" in each["error"]
+        assert "No space" in run(alice, command="unshare --user true")["error"]
+
+
+def test_processes_are_limited_whoever_runs_the_daemon(alice):
+    threads = "[threading.Thread(target=time.sleep, args=[50], daemon=True).start() for _ in range(600)]"
+    ended = run(
+        alice, command=f"python3 -c 'import threading, time; threading.stack_size(1 << 16); {threads}; time.sleep(50)'"
+    )
+    assert re.search("can't start new thread|`sandbox_processes`", ended["error"])
+
+
 def test_tools_of_each_language_and_their_dependencies_are_inside(rota, alice):
     store, library = rota.home.store, rota.home.user_library("alice")
     wheel = make_wheel(alice.workspace)

@@ -1,6 +1,8 @@
 """A Member's day on a real daemon: who is sandboxed, and what the daemon and Pi do with what a Member left."""
 
 import os
+import subprocess
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -86,6 +88,24 @@ def test_bubblewrap_bounds_processes_and_files_in_memory_and_is_ended_first(alic
     sizes = "df --output=size -BG /tmp /dev/shm | xargs; touch /dev/file 2>/dev/null || echo sealed"
     said = sh(alice, f"ulimit -Hu; cat /proc/self/oom_score_adj; {sizes}")
     assert said.split("\n") == ["512", "1000", "1G-blocks 2G 2G", "sealed"]
+
+
+def test_roots_sandbox_can_change_no_mode_of_the_machines(alice, tmp_path):
+    if os.getuid() == 0:  # only looks
+        said = sh(
+            alice, "echo > /dev/null && grep -E ' /(dev/(null|zero|full|u?random|tty)|proc) ' /proc/self/mountinfo"
+        )
+        assert [line.split()[5][:2] for line in said.split("\n")] == ["ro"] * 7
+    file = write(tmp_path / "own", "")
+    code = f"""if True:
+        import ctypes, os
+        from rota.runners.sandbox.launch import shield
+        shield(ctypes.CDLL(None), ["{file}"])
+        os.chmod("{file}", 0)"""
+    assert (
+        "Read-only file system" in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
+    )
+    file.write_text("Outside, it is as it was.")
 
 
 def test_a_script_of_endless_openings_does_not_hold_the_daemon_up(rota, alice):

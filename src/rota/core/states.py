@@ -52,6 +52,7 @@ class Reason(StrEnum):
     RIGHTS = "not_allowed"
     WORKTREE = "worktree"
     SANDBOX = "sandbox_unavailable"
+    SANDBOX_LIMIT = "sandbox_limit"
     START = "start_failed"
     PI_EXITED = "pi_exited"
     NO_WORKER = "no_worker"

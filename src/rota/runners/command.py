@@ -13,7 +13,7 @@ from rota.core.log_views import LogKind
 from rota.core.result import Exact, Result
 from rota.core.states import Reason, Status
 from rota.runners.job import Job, StepFailure, Stopped, unconfirmed
-from rota.runners.place import Place, Running
+from rota.runners.place import Place, Running, over_limit
 from rota.runners.process import Process
 
 _LINGER = 0.2  # lets `> >(tee log)` and its like finish writing
@@ -77,6 +77,9 @@ async def run_command(job: Job, place: Place, grace: float) -> Result:
             raise StepFailure(Reason.START, f"The command could not start in {job.cwd}: {process.error.strerror}.")
         confirmed = await _tidy(job, process)
         result = _ended(job, code, stdout, stderr) if code is not None else None
+        if result and process.exceeded:
+            error = over_limit(process.exceeded)
+            result = replace(result, status=Status.FAILED, reason=Reason.SANDBOX_LIMIT, error=error)
     except Stopped:
         confirmed = await process.end(grace)
         result = Result.stopped(job.stop.result(), output=stdout.shown())

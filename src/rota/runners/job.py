@@ -41,6 +41,7 @@ class ToolResult:
     details: Any = None
     confirmed: bool = True  # its processes are known to be gone
     stopped: Reason | None = None
+    reason: Reason = Reason.TOOL  # of a failure
 
 
 @dataclass(frozen=True)

@@ -19,10 +19,16 @@ import sys
 import time
 from collections.abc import Callable
 
+sys.path.append(os.path.dirname(os.path.dirname(os.path.dirname(__file__))))
+
+from rota.runners.sandbox.footprint import excess
+from rota.runners.sandbox.launch import launch
+
 _PR_SET_CHILD_SUBREAPER = 36
 _MOST_FDS = 250
 _ORPHAN_GRACE = 1.0
 _KILL_PATIENCE = 5.0
+_LOOK_SECONDS = 0.1  # between two looks at what a sandbox uses
 _DEFAULT_SIGNALS = (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGINT, signal.SIGQUIT, signal.SIGHUP, signal.SIGTERM)
 _LISTS_CHILDREN = os.path.exists(f"/proc/self/task/{os.getpid()}/children")
 
@@ -53,11 +59,19 @@ def _descendants() -> list[int]:
     return found[1:]
 
 
+def _spawn(argv: list[str], env: dict[str, str], fds: list[int]) -> int:
+    actions = [(os.POSIX_SPAWN_DUP2, fd, number) for number, fd in enumerate(fds)]
+    # A group in the keeper's session: portable builds of Python, such as conda's, lack `setsid=`.
+    return os.posix_spawn(argv[0], argv, env, file_actions=actions, setpgroup=0, setsigdef=_DEFAULT_SIGNALS)
+
+
 class Keeper:
     def __init__(self, channel: socket.socket) -> None:
         self.channel = channel
         self.main = 0
         self.orphaned = False
+        self.most: tuple[int, int] | None = None  # bytes and tasks, for bubblewrap
+        self.look_at = 0.0
         self.bell, ringer = os.pipe()
         os.set_blocking(ringer, False)
         signal.set_wakeup_fd(ringer, warn_on_full_buffer=False)
@@ -72,14 +86,11 @@ class Keeper:
         order, stdio = self.receive()
         if not stdio or not order:
             return False
-        argv, env, cwd = order
+        argv, env, cwd, self.most = order
+        self.look_at = time.monotonic() + _LOOK_SECONDS
         try:
             os.chdir(cwd)
-            actions = [(os.POSIX_SPAWN_DUP2, fd, number) for number, fd in enumerate(stdio)]
-            # A group in the keeper's session: portable builds of Python, such as conda's, lack `setsid=`.
-            self.main = os.posix_spawn(
-                argv[0], argv, env, file_actions=actions, setpgroup=0, setsigdef=_DEFAULT_SIGNALS
-            )
+            self.main = launch(argv, env, stdio, _DEFAULT_SIGNALS) if self.most else _spawn(argv, env, stdio)
         except OSError as error:
             self.send("error", error.errno)
             return False
@@ -88,7 +99,8 @@ class Keeper:
         os.chdir("/")
         self.send("pid", self.main)
         while self.reap() and not self.orphaned:
-            if self.wait(None) and (order := self.receive()[0]):
+            self.hold_to_limits()
+            if self.wait(_LOOK_SECONDS if self.most else None) and (order := self.receive()[0]):
                 if order[0] == "release":
                     return False
                 self.send("swept", self.end(grace=order[1], spare=self.main if order[0] == "sweep" else 0))
@@ -97,6 +109,15 @@ class Keeper:
         else:
             self.send("free", 1)
         return not self.orphaned
+
+    def hold_to_limits(self) -> None:
+        if self.most and time.monotonic() >= self.look_at:
+            self.look_at = time.monotonic() + _LOOK_SECONDS
+            if setting := excess(pids := _descendants(), *self.most):
+                self.send(setting, 1)
+                for pid in pids:  # among the first is the sandbox's init, with which the kernel ends all inside
+                    with contextlib.suppress(OSError):
+                        os.kill(pid, signal.SIGKILL)
 
     def receive(self) -> tuple[tuple | None, list[int]]:  # type: ignore[type-arg]
         """An order, and for a start the program's descriptors, from standard input on."""
@@ -139,6 +160,7 @@ class Keeper:
         force_at, pause = time.monotonic() + grace, 0.001
         asked: set[int] = set()
         while self.reap():
+            self.hold_to_limits()
             left = [pid for pid in _descendants() if pid != spare]
             # A process that changes parent can slip past one walk of the tree, so an empty walk is made twice.
             if spare and not left and set(_descendants()) <= {spare}:

@@ -48,7 +48,7 @@ async def _run_tool(job: Job) -> Result:
     if called.stopped:
         return Result.stopped(called.stopped)
     if called.failed:
-        return Result(Status.FAILED, Reason.TOOL, job.error(called.text))
+        return Result(Status.FAILED, called.reason, job.error(called.text))
     job.log.add(job.key, "result", job.redactor.shown(called.text, limits.LISTED_OUTPUT_CHARS))
     text, exact = called.text.removesuffix("\n"), Exact.of(called.text.removesuffix("\n"), called.details)
     shown, data = job.redactor.shown(text, limits.OUTPUT_CHARS), job.redactor.kept_data(called.details)

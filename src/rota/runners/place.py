@@ -20,6 +20,7 @@ class Running(Protocol):
     """One program and all its descendants, as `Process` describes them."""
 
     error: OSError | None
+    exceeded: str | None
     exited: asyncio.Future[int | None]
     gone: asyncio.Future[bool]
 
@@ -30,6 +31,11 @@ class Running(Protocol):
     def close_stdin(self) -> None: ...
 
     async def end(self, grace: float) -> bool: ...
+
+
+def over_limit(setting: str) -> str:
+    what = "memory, with its files in /tmp," if setting == "sandbox_memory" else "processes and threads"
+    return f"The sandbox was stopped, because it had more {what} than the setting `{setting}` allows."
 
 
 class Place(Protocol):

@@ -44,6 +44,7 @@ class Process:
         self._close_when_sent = False
         self._swept: asyncio.Future[bool] = self._loop.create_future()
         self.error: OSError | None = None  # it could not be started
+        self.exceeded: str | None = None  # the setting whose limit it was killed for
         self.pid = 0
         # The exit code, negative for a signal; None if it never started or its keeper was killed.
         self.exited: asyncio.Future[int | None] = self._loop.create_future()
@@ -120,6 +121,8 @@ class Process:
                 self._swept.set_result(bool(number))
             elif word in (b"empty", b"free"):
                 self._leave(bool(number), free=word == b"free")
+            elif word.startswith(b"sandbox_"):
+                self.exceeded = word.decode()
             elif word == b"error":
                 self.error = OSError(number, os.strerror(number))
                 self._leave(True)
@@ -229,11 +232,15 @@ class Keepers:
         *,
         talk: bool = False,
         fds: Sequence[int] = (),
+        most: tuple[int, int] | None = None,
     ) -> Process:
-        """`argv[0]` is a full path, and it gets `fds` as 3 and up. Its input is empty, unless we `talk` to it."""
+        """`argv[0]` is a full path, and it gets `fds` as 3 and up. Its input is empty, unless we `talk` to it.
+
+        With `most`, it is bubblewrap, and all in it are killed once they have more bytes or tasks than that.
+        """
         channel = self._keeper()
         (in_read, in_write), (out_read, out_write), (err_read, err_write) = os.pipe(), os.pipe(), os.pipe()
-        _send(channel, (list(argv), dict(env), str(cwd)), [in_read, out_write, err_write, *fds])
+        _send(channel, (list(argv), dict(env), str(cwd), most), [in_read, out_write, err_write, *fds])
         for fd in (in_read, out_write, err_write):
             os.close(fd)
         process = Process(channel, in_write, {out_read: stdout, err_read: stderr}, self._keep_for_later)

@@ -21,7 +21,7 @@ from rota.disk import Disk
 from rota.library.items import ENTRY_FILES, Item
 from rota.runners.dependencies import Dependencies, declared_in
 from rota.runners.job import StepFailure, ToolResult
-from rota.runners.place import Place
+from rota.runners.place import Place, over_limit
 from rota.runners.runtime import Runtime
 from rota.runners.sandbox.places import Places
 from rota.settings import Settings
@@ -140,7 +140,9 @@ class ToolRunner:
         confirmed = await process.end(_LEFTOVER_GRACE if exited else self._grace)
         if process.error:
             return ToolResult(f"The tool could not start: {process.error.strerror}.", failed=True)
-        if output.too_large.done():
+        if process.exceeded:
+            result = ToolResult(over_limit(process.exceeded), failed=True, reason=Reason.SANDBOX_LIMIT)
+        elif output.too_large.done():
             result = ToolResult(
                 f"The tool's result is too large; the limit is {limits.STEP_OUTPUT_BYTES >> 20} MiB.", failed=True
             )

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from rota.runners.place import Host, Program, Running
 from rota.runners.process import Keepers, Sink
+from rota.runners.sandbox.footprint import IN_MEMORY
 from rota.runners.sandbox.gateway import ADDRESS_VARIABLES, SSH_CONFIG, Gateway
 from rota.runners.sandbox.layout import Layout, unavailable
 from rota.runners.strays import MARKER
@@ -27,7 +28,6 @@ _ETC_FOR_NETWORK = ("ca-certificates", "pki/ca-trust", "pki/tls/certs", "resolv.
 _FLAGS = ("--unshare-all", "--unshare-user", "--cap-drop", "ALL", "--hostname", "sandbox", "--chdir", "/")
 # Under a root daemon the kernel's settings need no capability, and one of them names a program to run outside.
 _MOUNTS = ("--proc", "/proc", "--ro-bind", "/proc/sys", "/proc/sys", "--dev", "/dev")
-_IN_MEMORY = ("/tmp", "/dev/shm")
 _RESERVED_BYTES = 1 << 30  # the limit counts what a program only reserves, and Node reserves 600 MB to start
 # bwrap itself runs outside, where a variable such as LD_PRELOAD would be obeyed, and its arguments are public.
 # So variables travel under other names. The byte on stderr tells a sandbox that failed from a program that did.
@@ -70,8 +70,8 @@ def _system() -> tuple[list[str], list[str]]:
 
 
 def _limits(settings: Settings) -> str:
-    """For bash, inside. A limit that is lower already stays."""
-    lines = ["echo 1000 >/proc/self/oom_score_adj", f"ulimit -d {(settings.sandbox_bytes + _RESERVED_BYTES) >> 10}"]
+    """For bash, inside. These hold between the keeper's looks. A limit that is lower already stays."""
+    lines = [f"ulimit -d {(settings.sandbox_bytes + _RESERVED_BYTES) >> 10}"]
     if [*map(int, re.findall(r"\d+", os.uname().release))] >= [5, 14]:  # before, it counted all of the account's
         lines.append(f"ulimit -u {settings.sandbox_processes}")
     return f"{{ {'; '.join(lines)}; }} 2>/dev/null; "
@@ -84,9 +84,9 @@ def _open_door(channel: int) -> str:
 
 
 @cache
-def _takes_sizes(bwrap: str) -> bool:
-    """That of Ubuntu 22.04 does not."""
-    return b"--size" in subprocess.run([bwrap, "--help"], env={}, capture_output=True).stdout
+def _options(bwrap: str) -> bytes:
+    """That of Ubuntu 22.04 lacks some."""
+    return subprocess.run([bwrap, "--help"], env={}, capture_output=True).stdout
 
 
 def _explained(said: str) -> str:
@@ -142,6 +142,7 @@ class Bubblewrap:
             env |= dict.fromkeys(ADDRESS_VARIABLES, f"http://127.0.0.1:{_DOOR_PORT}")
         outside = {f"ROTA_IN_{index}": f"{name}={value}" for index, (name, value) in enumerate(env.items())}
         outside |= {MARKER: env[MARKER]} if MARKER in env else {}
+        most = self._settings.sandbox_bytes, self._settings.sandbox_processes
         with contextlib.ExitStack() as stack:
             with self.layout.writable() as opened:
                 fds, script = list(opened.values()), _limits(self._settings) + _ENTER
@@ -150,7 +151,7 @@ class Bubblewrap:
                     fds, script = [*fds, theirs.fileno()], _open_door(3 + len(fds)) + script
                 line = [self._bwrap, *self._arguments(list(opened)), "--", _bash(), "--norc", "-c", script, "sandbox"]
                 process = self._keepers.start(
-                    [*line, str(cwd), *argv], outside, Path("/"), stdout, hear, talk=talk, fds=fds
+                    [*line, str(cwd), *argv], outside, Path("/"), stdout, hear, talk=talk, fds=fds, most=most
                 )
             try:
                 await asyncio.wait([entered, process.exited], timeout=_PATIENCE, return_when=asyncio.FIRST_COMPLETED)
@@ -169,12 +170,16 @@ class Bubblewrap:
         words = [*_FLAGS, *_MOUNTS, *_system()[1]]
         if self._network:
             words += ["--ro-bind", *SSH_CONFIG] if self._gateway else ["--share-net"]
-        size = ["--size", str(self._settings.sandbox_bytes)] if _takes_sizes(self._bwrap) else []
-        for path in _IN_MEMORY:
+        size = ["--size", str(self._settings.sandbox_bytes)] if b"--size" in _options(self._bwrap) else []
+        if b"--disable-userns" in _options(self._bwrap):  # in one, a step could mount memory that is not counted
+            words.append("--disable-userns")
+        for path in IN_MEMORY:
             words += [*size, "--tmpfs", path]
         for name in (*_ETC, *(_ETC_FOR_NETWORK if self._network else ())):
             words += ["--ro-bind-try", f"/etc/{name}", f"/etc/{name}"]
         sealed = ["--remount-ro", "/", "--remount-ro", "/dev"]  # or a write there would seem to work, and be lost
+        if os.getuid() == 0:  # it owns the kernel's files there, and a change of their modes would show outside
+            sealed += ["--remount-ro", "/proc"]
         for path, mode in self.layout:
             if mode == "write":
                 words += ["--bind-fd", str(3 + opened.index(path)), path]

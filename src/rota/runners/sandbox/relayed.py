@@ -30,6 +30,7 @@ class Relayed:
         self._line = line
         self._to_proxy: asyncio.StreamWriter | None = None
         self.error: OSError | None = None
+        self.exceeded: str | None = None  # never: the kernel holds a container to its limits
         self.exited: asyncio.Future[int | None] = loop.create_future()
         self.gone: asyncio.Future[bool] = loop.create_future()
         self._send(b"s", json.dumps(order).encode())
