@@ -9,6 +9,8 @@ import pytest
 from graphs.building import HANG, tool, write
 from harness import Rota, is_alive, wait_until
 from programs import needs
+from receivers import Webhook
+from sandboxes.helping import opened, reach
 
 from rota.core.redact import MARK
 from rota.testing import Call, Reply
@@ -176,3 +178,6 @@ def test_a_sandbox_holds_the_workspace_and_the_tools_and_no_more(on):
     (on.folder / "from-inside").unlink()
     assert on.run(tool="peek", sandbox=True)["output"] == "hidden"
     assert (on.folder / "from-inside").read_text() == "kept\n"
+    with Webhook() as named, Webhook() as other, opened(on.rota, named.address):
+        ended = on.run(command=f"{reach(named)}; {reach(other)}", sandbox=True, network=True)
+    assert ended["output"] == "online\noffline" and f"can add {other.address}" in on.rota.log(ended)

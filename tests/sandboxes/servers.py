@@ -38,12 +38,14 @@ class Files(_Server):
 
 
 class Greeter(_Server):
-    """Speaks first, and hangs up after the caller's first line."""
+    """Speaks first, and hangs up once it has `heard` the caller."""
 
     def __init__(self, greeting):
+        greeter = self
+
         class Handler(StreamRequestHandler):
             def handle(self):
                 self.wfile.write(greeting)
-                self.rfile.readline()
+                greeter.heard = self.rfile.read1()
 
         super().__init__(Handler)

@@ -218,6 +218,7 @@ def test_a_step_that_wants_too_much_memory_fails_alone(alice):
     assert re.search("MemoryError|signal 9", run(alice, command=take % 1500)["error"])
 
 
+@pytest.mark.long
 def test_memory_is_limited_for_all_of_a_step_together(rota, alice):
     hold = "python3 -c 'import os, time; kept = b\"x\" * (150 << 20); %s'"
     stays = hold % "time.sleep(50)"
@@ -231,6 +232,8 @@ def test_memory_is_limited_for_all_of_a_step_together(rota, alice):
         tool(rota.home.user_library("alice"), "fills", "main.sh", f"head -c 150M /dev/zero > /tmp/file; {nameless}")
         for each in (ended, run(alice, tool="fills")):
             assert each["reason"] == "sandbox_limit" and "`sandbox_memory`" in each["error"]
+        (said,) = attempt(alice, Call("bash", command=f"{stays} & {stays} & {stays}"), tier="mutate")
+        assert "`sandbox_memory`" in said
         assert "No space" in run(alice, command="unshare --user true")["error"]
 
 

@@ -12,6 +12,7 @@ from people import add_user
 from receivers import Mailbox, Webhook
 from sandboxes.engines import require
 from sandboxes.helping import attempt, opened, reach, run, sh, tool, write
+from sandboxes.servers import Files
 
 from rota.client.allowances import AllowancesClient
 from rota.core.errors import Invalid, Refused, RotaError, Unavailable
@@ -235,6 +236,16 @@ def test_a_members_fetches_and_destinations_obey_the_guard(rota, alice):
         assert (len(hook.requests), len(mailbox.messages)) == (1, 1)
         fetch = {"with": {"url": redirect.target, "page_only": True}}
         assert "ok" in run(alice, tool="web_fetch", **fetch)["output"]
+
+
+def test_a_member_searches_through_the_admins_local_server_which_opens_no_other_port(rota, alice, tmp_path):
+    write(tmp_path / "search", '{"results": [{"title": "On tea"}]}')
+    with Files(tmp_path) as searxng, Webhook() as beside, opened(rota):
+        rota.api.change_settings({"searxng_url": f"http://{searxng.address}"})
+        assert "On tea" in run(alice, tool="web_search", **{"with": {"query": "tea"}})["output"]
+        refused = run(alice, tool="web_fetch", **{"with": {"url": f"https://{beside.address}"}})["error"]
+        assert f"An admin can add {beside.address}" in refused
+        rota.api.change_settings({"searxng_url": None})
 
 
 def test_with_no_sandbox_a_members_work_is_refused_before_it_costs(homes):

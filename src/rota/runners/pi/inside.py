@@ -11,7 +11,7 @@ from rota.core import limits
 from rota.core.states import Reason
 from rota.runners.job import Job, StepFailure, Stopped
 from rota.runners.pi.rpc import Json
-from rota.runners.place import Running
+from rota.runners.place import Running, over_limit
 from rota.runners.sandbox.places import Inside
 
 _HOST = Path(__file__).parents[1] / "hosts/pi_tools.mjs"
@@ -69,6 +69,8 @@ class InsideTools:
             del self._calls[id]
         if answer.done():
             return dict(answer.result())
+        if process.exceeded:
+            return _failure(over_limit(process.exceeded))
         return _failure(f"The sandbox ended during this call. {process.error or self._stderr.decode(errors='replace')}")
 
     async def end(self, grace: float) -> bool:

@@ -78,8 +78,7 @@ async def _copy(reader: StreamReader, writer: StreamWriter, is_answer: bool = Fa
 
 class Proxy:
     def __init__(self, allowed: str, search: str | None, onward: str | None) -> None:
-        self._allowed, self._search = allowed, search
-        self._onward = urlsplit(onward if "//" in onward else f"http://{onward}") if onward else None
+        self._allowed, self._search, self._onward = allowed, search, onward or ""
         self._own = own_addresses()
         self._open = 0
         self._told: set[str] = set()
@@ -133,11 +132,13 @@ class Proxy:
 
     async def through_onward(self, address: str, port: int) -> Stream:
         """It is given the address, because it would look a name up again."""
-        url = self._onward
-        if not url or url.scheme not in ("http", "https"):
-            raise ValueError("the proxy that sandbox_env names is no http or https one")
-        secure = url.scheme == "https"
-        reader, writer = await asyncio.open_connection(url.hostname, url.port or (443 if secure else 80), ssl=secure)
+        try:
+            url = urlsplit(self._onward if "//" in self._onward else f"http://{self._onward}")
+            usual_port = {"http": 80, "https": 443}[url.scheme]
+            own_port = url.port or usual_port
+        except (KeyError, ValueError):  # whose words could hold its password
+            raise ValueError("the proxy that sandbox_env names is no http or https URL") from None
+        reader, writer = await asyncio.open_connection(url.hostname, own_port, ssl=url.scheme == "https")
         target = f"[{address}]:{port}" if ":" in address else f"{address}:{port}"
         lines = [f"CONNECT {target} HTTP/1.1", f"Host: {target}"]
         if url.username:
