@@ -65,8 +65,14 @@ class Disk:
     @contextlib.contextmanager
     def scan(self, path: Where) -> Iterator[Iterator[os.DirEntry[str]]]:
         """As `os.scandir`. Use each entry's `name`, and its methods with `follow_symlinks=False`, inside the block."""
-        with self._opened(path, _LIST) as fd, os.scandir(fd) as entries:
+        with self.listing(path) as (_, entries):
             yield entries
+
+    @contextlib.contextmanager
+    def listing(self, path: Where) -> Iterator[tuple[int, Iterator[os.DirEntry[str]]]]:
+        """What `folder` and `scan` give, for the cost of one."""
+        with self._opened(path, _LIST) as fd, os.scandir(fd) as entries:
+            yield fd, entries
 
     def walk(self, path: Where, skip: Callable[[str], bool] | None = None) -> Iterator[tuple[str, os.stat_result]]:
         """All that is not a folder, by its path from `path`: a folder's files by name, then its folders by name.

@@ -50,7 +50,7 @@ def _guarded_stamps(kind: ItemKind, parent: str) -> dict[str, object]:
     found: dict[str, object] = {}
     if not os.access(parent, os.F_OK):  # most people have no item of most kinds, and a guarded look takes many calls
         return found
-    with contextlib.suppress(OSError), GUARDED.scan(parent) as entries, GUARDED.folder(parent) as held:
+    with contextlib.suppress(OSError), GUARDED.listing(parent) as (held, entries):
         folders = (entry for entry in entries if entry.is_symlink() or entry.is_dir(follow_symlinks=False))
         names = (entry.name for entry in folders if entry.name[0] not in "._")
         for name in sorted(itertools.islice(names, limits.MEMBER_ITEMS)):

@@ -10,7 +10,7 @@ from rota.service.context import Context
 T = TypeVar("T")
 _BREATH = 0.001  # between batches. A request takes several turns of the loop, and should not wait for a batch at each.
 _ROWS = 1_000
-_STRETCH = 0.01  # seconds of work between breaths
+_STRETCH = 0.002  # seconds of work between breaths. A page makes a dozen requests, and each may wait for one.
 
 
 async def paced(items: Iterable[T]) -> AsyncIterator[T]:

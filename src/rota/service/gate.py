@@ -1,5 +1,6 @@
 """Whether an automation runs unattended: the test before enabling, pausing, and the end of its schedule."""
 
+import asyncio
 import shlex
 from collections.abc import Callable
 from functools import cache
@@ -126,12 +127,20 @@ def check_library(ctx: Context, row: Row) -> bool:
 
 
 async def check_libraries(ctx: Context) -> None:
+    """The disk is looked at in a thread: after a start, or a pull, a whole library has to be parsed."""
     reading = Reading(ctx.library)
-    shelf_of = cache(lambda owner, workspace: shelves.shelf_of(ctx.of(owner), workspace, reading))
-    async for owner, workspace, library in paced(automations.tested_libraries(ctx.db)):
-        if shelves.changed(shelf_of(owner, workspace), orjson.loads(library)):
-            for row in automations.tested_with(ctx.db, workspace, library):
-                check_library(ctx, row)
+    shelf_of = cache(lambda owner, workspace: shelves.shelf_of(ctx.of(owner), workspace, reading, eager=True))
+    tested = [
+        (shelf_of(owner, workspace), workspace, library)
+        async for owner, workspace, library in paced(automations.tested_libraries(ctx.db))
+    ]
+
+    def outdated() -> list[tuple[str, str]]:
+        return [(place, library) for shelf, place, library in tested if shelves.changed(shelf, orjson.loads(library))]
+
+    async for workspace, library in paced(await asyncio.to_thread(outdated) if tested else ()):
+        for row in automations.tested_with(ctx.db, workspace, library):
+            check_library(ctx, row)
 
 
 def switch_on(ctx: Context, row: Row) -> None:
