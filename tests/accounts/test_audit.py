@@ -1,5 +1,7 @@
 import json
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 from harness import wait_until
@@ -148,6 +150,25 @@ def test_edits_that_reach_her_automation_by_a_file_or_its_memory_are_hers_to_see
     assert told(eva)[2:] == [(None, "change_project_file", "filed")] * 2 + [("owner", "write_memory", "filed")]
     assert [entry["details"]["status"] for entry in log(eva, action="file")] == ["untrusted", "trusted"]
     assert [revision["actor"] for revision in eva.api.revisions(id)["items"]] == ["rota"]
+
+
+def test_a_sign_in_is_in_the_log_before_it_takes_effect(server):
+    code = PeopleClient(server.api).add("ivy")["invitation"]["code"]
+    last = "SELECT action, json_extract(details, '$.status') FROM audit ORDER BY id DESC LIMIT 1"
+    with closing(sqlite3.connect(server.home.store)) as store:
+        store.executescript(f"""CREATE TABLE at_the_change (action, status);
+        CREATE TRIGGER at_password AFTER UPDATE OF password ON users BEGIN INSERT INTO at_the_change {last}; END;
+        CREATE TRIGGER at_session AFTER INSERT ON credentials BEGIN INSERT INTO at_the_change {last}; END""")
+        DoorClient(server.api).accept_invitation(code, "correct horse battery")
+        DoorClient(server.api).sign_in(name="ivy", password="correct horse battery")
+        seen = store.execute("SELECT * FROM at_the_change").fetchall()
+        store.executescript("DROP TRIGGER at_password; DROP TRIGGER at_session")
+
+    assert seen == [(action, "may not have taken effect") for action in ("accept_invitation",) * 2 + ("sign_in",)]
+    assert [(entry["action"], "status" in entry["details"]) for entry in log(server, user="ivy")] == [
+        ("accept_invitation", False),
+        ("sign_in", False),
+    ]
 
 
 def test_a_crash_leaves_no_change_without_its_entry_and_only_old_entries_are_pruned(server):

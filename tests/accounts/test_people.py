@@ -1,5 +1,5 @@
 import pytest
-from harness import wait_until
+from harness import instant, wait_until
 from people import Person, add_user
 
 from rota.client import Client
@@ -88,14 +88,28 @@ def test_nobody_reaches_above_their_role_or_into_an_account_in_use(server):
     with pytest.raises(Unauthorized):
         Client(server.home, ben["token"]).health()
 
-    # The admin saw her first token, so neither it nor one made with it may become an Owner's.
-    second = mia.make_token("second")["token"]
+    # The admin saw her first token, so it does not last, makes no other, and may not become an Owner's.
+    (first,) = mia.tokens()
+    assert abs(instant(first["expires_at"]) - instant(member["invitation"]["expires_at"])).total_seconds() < 60
+    with pytest.raises(Forbidden, match="Accept your invitation"):
+        mia.make_token("second")
+    second = DoorClient(server.api).sign_in(token=member["token"])["token"]
     given = PeopleClient(server.api).make_token("given", user="mia")["token"]
     boss.set_role("mia", "owner")
     for token in (member["token"], second):
         with pytest.raises(Unauthorized):
             Client(server.home, token).health()
     assert PeopleClient(Client(server.home, given)).account()["role"] == "owner"
+
+
+def test_only_a_super_admin_raises_their_own_budget(server):
+    una = add_user(server, "una", "owner")
+    server.cli("budget", "una", "--day", "5")
+    for more in ("none", "6"):
+        assert "another admin" in una.cli("budget", "una", "--day", more, "--month", "50", code=1).stderr
+    assert una.json("budget", "una", "--day", "4", "--month", "50")["day_micros"] == 4_000_000
+    server.cli("budget", "owner", "--day", "5")
+    assert server.json("budget", "owner", "--day", "none")["day_micros"] is None
 
 
 def test_the_last_super_admin_stays_and_another_steps_down_with_nobodys_token(server):

@@ -33,6 +33,7 @@ UNAUDITED = {
     "deliver_webhook",  # no person calls it, and its run is the record
     "call_schedule_tool",  # it records its own actions, as an unattended run calls it without this route
 }
+_ENTRY = "rota.audit_entry"
 _COMMON_SECTIONS = ("users", "sessions", "invitations", "settings", "store", "shutdown", "packs")
 _COMMON_ACTIONS = ("add_machine", "remove_machine")
 
@@ -53,6 +54,12 @@ def audited(route: Route) -> Callable[..., Awaitable[Response]]:
         return await record(entry, route, request, arguments, call)
 
     return respond
+
+
+def entry_of(request: Request) -> audit.Entry:
+    """Of a sign-in. With one person there is none, and this one writes nothing."""
+    entry: audit.Entry = request.scope.get(_ENTRY) or audit.Entry(context_of(request), "sign_in")
+    return entry
 
 
 async def _record(
@@ -79,8 +86,8 @@ async def _record(
 
 
 async def _record_sign_in(entry: audit.Entry, route: Route, request: Request, _: object, call: Call) -> Response:
-    """Nothing is written beforehand, and of refusals only wrong passwords, which are limited: it may be a stranger."""
-    db = context_of(request).db
+    """It may be a stranger. So the entry begins once their proof holds, or for wrong passwords, which are limited."""
+    db, request.scope[_ENTRY] = context_of(request).db, entry
     try:
         response = await call()
     except Unauthorized:

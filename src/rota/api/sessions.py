@@ -7,6 +7,7 @@ from pydantic import Field
 
 from rota.api.account import Holder
 from rota.api.admission import admission_of, caller_of
+from rota.api.audit import entry_of
 from rota.api.routing import PUBLIC, USERS, Routes, context_of, read_body
 from rota.core import limits, values
 from rota.core.errors import Invalid
@@ -46,7 +47,7 @@ class PasswordChange(values.Keys):
 
 
 def _visitor(request: Request, body: Visit) -> Visitor:
-    return Visitor(admission_of(request).address(request.scope), body.browser)
+    return Visitor(admission_of(request).address(request.scope), body.browser, entry_of(request))
 
 
 @route("GET", "/door", PUBLIC)

@@ -32,14 +32,18 @@ def add_user(name: str, role: str, as_json: bool) -> None:
     """Add a person, with a home, an invitation link and an API token.
 
     Give them the link for the dashboard, or the token for the command line. Using the link revokes the token.
+    Unless a Super Admin made it, the token also ends when the link does.
     """
-    user = PeopleClient(connect()).add(name, role)
+    people = PeopleClient(connect())
+    user = people.add(name, role)
     if as_json:
         print_json(user)
         return
     say(f"Added {user['name']} as {user['role']}.")
     fields([("Home", user["home"]), ("Invitation", user["invitation"]["url"]), ("API token", user["token"])])
     say(f"{_terms(user['invitation'])}, and revokes this token.", dim=True)
+    if people.account()["role"] != "super_admin":
+        say("As you have seen the token, it ends then in any case.", dim=True)
 
 
 @user_command.command("list")

@@ -72,8 +72,8 @@ class Entry:
         self._ctx, self._action, self._address = ctx, action, address
         self._id: int | None = None
 
-    def begin(self, facts: Mapping[str, Any], common: bool = False) -> None:
-        self.write(self._ctx.actor, {**facts, "status": "may not have taken effect"}, common)
+    def begin(self, facts: Mapping[str, Any], common: bool = False, who: Actor | None = None) -> None:
+        self.write(who or self._ctx.actor, {**facts, "status": "may not have taken effect"}, common)
 
     def write(self, who: Actor | None, facts: Mapping[str, Any], common: bool = False, refused: bool = False) -> None:
         """What is `common` is every admin's business."""

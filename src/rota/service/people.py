@@ -80,7 +80,9 @@ def add(ctx: Context, name: str, role: Role, with_token: bool) -> NewUser:
         except OSError as error:
             raise Refused(f"Cannot make the home {home}: {error.strerror}.") from None
         workspace = workspaces.register(ctx.db, user["id"], str(home), ctx.stamp())
-        token = credentials.issue(ctx, user, "token", ctx.actor.user, label="first")[1] if with_token else None
+        # The adder sees this token. Unless they see into the account anyway, it lasts only as the invitation does.
+        lasts = None if access.sees_everyones(ctx) else limits.INVITATION_LIFE
+        token = credentials.issue(ctx, user, "token", ctx.actor.user, lasts, label="first")[1] if with_token else None
         invitation = invite(ctx, name)
     return {**view(ctx, user), "token": token, "workspace": workspace["id"], "invitation": invitation}
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from rota.core import limits
 from rota.core.errors import Forbidden, Invalid, StoreFailure, Unauthorized
 from rota.core.people_views import Invited, Link, NewCredential, User
-from rota.service import credentials, people, tokens
+from rota.service import audit, credentials, people, tokens
 from rota.service.context import Context
 from rota.service.credentials import Caller
 from rota.service.passwords import Passwords, network_of
@@ -18,12 +18,21 @@ from rota.store.database import Row
 class Visitor:
     address: str
     browser: str  # in a few words, for the list of sessions
+    entry: audit.Entry
+
+    @property
+    def label(self) -> str:
+        return f"{self.browser}, from {self.address}"
+
+    def is_known_as(self, user: Row) -> None:
+        """Their proof holds, and nothing has changed yet."""
+        self.entry.begin({"label": self.label}, common=True, who=credentials.actor_of(user))
 
 
 def _start(ctx: Context, visitor: Visitor, user: Row, issued_by: int, token: str | None = None) -> NewCredential:
-    label = f"{visitor.browser}, from {visitor.address}"
+    visitor.is_known_as(user)
     row, secret = credentials.issue_for_a_browser(
-        ctx, user, "session", issued_by, limits.SESSION_LIFE, label=label, started_with=token
+        ctx, user, "session", issued_by, limits.SESSION_LIFE, label=visitor.label, started_with=token
     )
     with contextlib.suppress(StoreFailure), ctx.db.transaction():
         users.change(ctx.db, user["id"], last_seen_at=ctx.stamp())
@@ -76,8 +85,9 @@ def invited(ctx: Context, code: str) -> Invited:
 async def accept(ctx: Context, passwords: Passwords, visitor: Visitor, code: str, password: str) -> NewCredential:
     """Every other way into the account ends: whoever added them, or stole their password, may hold one."""
     hashed = await passwords.hash(password, invited(ctx, code)["name"])
+    _, user = _one_use(ctx, "invitation", code)
     with ctx.db.transaction():
-        _, user = _one_use(ctx, "invitation", code)
+        visitor.is_known_as(user)
         credentials.end_all(ctx, user, "token", "session", "invitation", "link")
         users.forget_addresses(ctx.db, user["id"])
         user = users.change(ctx.db, user["id"], password=hashed, last_seen_at=ctx.stamp())

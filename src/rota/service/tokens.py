@@ -37,7 +37,10 @@ def create(
     user = _holder(ctx, name)
     if len(credentials.of_user(ctx, user, "token")) >= limits.TOKENS_A_USER:
         raise Refused(f"{user['name']} has {limits.TOKENS_A_USER} tokens, which is the limit. Revoke one first.")
-    row, secret = credentials.issue(ctx, user, "token", issuer(caller, user), lasts, label=label, scope=scope)
+    by = issuer(caller, user)
+    if by != user["id"] and not people.sees_everyone(users.get(ctx.db, by)):
+        raise Forbidden("Whoever added you has seen this token too. Accept your invitation, and then make your own.")
+    row, secret = credentials.issue(ctx, user, "token", by, lasts, label=label, scope=scope)
     return {**credentials.view(row, user, caller), "token": secret}
 
 

@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 
 from rota.core.budget import micros
+from rota.core.errors import Forbidden
 from rota.core.people_views import UserBudget
 from rota.core.policy import Thing, allows
 from rota.core.views import Page
-from rota.service import people
+from rota.service import access, people
 from rota.service.context import Context
 from rota.store import events, runs, spending, totals, users
 from rota.store.database import Row
@@ -37,6 +38,10 @@ def change(ctx: Context, name: str, dollars: Mapping[str, float | None]) -> User
     user = people.find(ctx, name)
     people.require_rank(ctx, user["role"])
     columns = {f"{span}_budget_micros": None if amount is None else micros(amount) for span, amount in dollars.items()}
+    if user["id"] == ctx.actor.user and not access.sees_everyones(ctx):
+        for column, wanted in columns.items():
+            if user[column] is not None and (wanted is None or wanted > user[column]):
+                raise Forbidden("You may lower your own budget, but only another admin can raise or lift it.")
     if columns:
         with ctx.db.transaction():
             user = users.change(ctx.db, user["id"], **columns)
