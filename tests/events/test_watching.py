@@ -17,11 +17,11 @@ from rota.core import limits
 SAMPLE = {"path": "sample"}
 
 
-def watch(rota, name, glob=None, command='printf %s "$FILE"'):
+def watch(rota, name, glob=None, command='printf %s "$FILE"', workspace=None):
     """Enables an automation that watches the folder of its name."""
-    folder = rota.workspace / name
+    folder = (workspace or rota.workspace) / name
     folder.mkdir(exist_ok=True)
-    rota.add(name, watch=glob or f"{name}/*", command=command, env={"FILE": "${{ event.path }}"})
+    rota.add(name, workspace, watch=glob or f"{name}/*", command=command, env={"FILE": "${{ event.path }}"})
     assert rota.api.wait(rota.api.start(name, enable=True, event=SAMPLE)["id"])["status"] == "completed"
     return folder
 
@@ -134,8 +134,9 @@ def test_a_loop_through_other_automations_ends_and_a_long_pipeline_is_none(rota)
     def hands_to(folder):
         return f'[ "$FILE" = sample ] || date >> {folder}/file'
 
-    starts = [watch(rota, "ping", command=hands_to("pong")), watch(rota, "leads")]
-    watch(rota, "pong", command=hands_to("ping"))
+    (elsewhere := rota.folder / "elsewhere").mkdir()
+    starts = [watch(rota, "ping", command=hands_to("../elsewhere/pong")), watch(rota, "leads")]
+    watch(rota, "pong", command=hands_to("../project/ping"), workspace=elsewhere)
     rota.add_enabled("follows", after="leads", command="[ ! -e leads/file ] || date >> leads/file")
     starts += [watch(rota, f"stage{number}", command=hands_to(f"stage{number + 1}")) for number in range(5)][:1]
     (rota.workspace / "stage5").mkdir()

@@ -157,9 +157,9 @@ class Watch:
         return [_Work(row, clock_ahead) for row in watched.work(self._ctx.db, automation["id"], _STEPS_RECALLED)]
 
     def _others_work(self, automation: Row, since: float) -> list[_Work]:
-        """Of the workspace's other automations that events start, since a loop can pass through those."""
+        """Of the owner's other automations that events start, since a loop can pass through those."""
         db, ago = self._ctx.db, timedelta(seconds=time.time() - since + 1)
-        ids = watched.lately_at_work(db, automation["workspace"], iso(self._ctx.now() - ago))
+        ids = watched.lately_at_work(db, automation["owner"], iso(self._ctx.now() - ago))
         work: list[_Work] = []
         for other in (automations.get(db, id) for id in ids if id != self.id):
             with contextlib.suppress(Unreadable):

@@ -49,14 +49,14 @@ def work(db: Database, automation: str, limit: int) -> list[Row]:
     )
 
 
-def lately_at_work(db: Database, workspace: str, since: str) -> list[str]:
-    """The automations that a file or another automation starts, and that are executing or have ended since."""
+def lately_at_work(db: Database, owner: int, since: str) -> list[str]:
+    """Their automations that a file or another automation starts, and that are executing or have ended since."""
     rows = db.all(
-        """SELECT id FROM automations INDEXED BY workspace_by_activity
-        WHERE workspace = ? AND deleted_at IS NULL AND last_run_at >= ? AND (listens = 'watch' OR follows IS NOT NULL)
+        """SELECT id FROM automations INDEXED BY automations_by_activity
+        WHERE owner = ? AND deleted_at IS NULL AND last_run_at >= ? AND (listens = 'watch' OR follows IS NOT NULL)
         UNION SELECT automation FROM runs INDEXED BY one_executing
-        WHERE status IN ('starting', 'running', 'cancelling') AND workspace = ? AND trigger IN ('watch', 'after')""",
-        (workspace, since, workspace),
+        WHERE status IN ('starting', 'running', 'cancelling') AND owner = ? AND trigger IN ('watch', 'after')""",
+        (owner, since, owner),
     )
     return [row[0] for row in rows]
 
