@@ -40,6 +40,7 @@ from rota.store.opening import open_store
 if TYPE_CHECKING:
     import uvicorn
 
+    from rota.service.backups import Choices, Restored
     from rota.web.server import Dashboard
 
 log = logging.getLogger("rota")
@@ -114,13 +115,12 @@ async def _run(
         home.address.unlink(missing_ok=True)
 
 
-def restore(home: Home, backup: Path) -> Path | None:
-    """Returns the folder that now holds what was replaced, if anything was."""
+def restore(home: Home, backup: Path, choices: "Choices") -> "Restored":
     from rota.service import backups
 
     home.create()
     with _owning(home):
-        return backups.restore(home, backup, iso(wall_clock()))
+        return backups.restore(home, backup, iso(wall_clock()), choices)
 
 
 def serve_pages(client: Client, token: str, settings: Settings, port: int, ready: Callable[[str], None]) -> None:

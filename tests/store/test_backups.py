@@ -1,5 +1,6 @@
 """`rota backup` and `rota restore`."""
 
+import gzip
 import io
 import itertools
 import os
@@ -53,13 +54,18 @@ def test_a_restore_brings_back_everything_even_in_another_home(rota, other):
     MachinesClient(rota.api).add("box", other.start().url, other.token)
     before, token, other_token = rota.runs("job")[0], rota.token, other.token
 
-    rota.cli("backup", backup)
+    assert str(rota.home.secret_key) in rota.cli("backup", backup).stdout
     assert backup.stat().st_mode & 0o077 == 0
     assert "already running" in rota.cli("restore", backup, code=1).stderr
+    key = rota.home.secret_key.read_bytes()
+    assert not any(secret in gzip.decompress(backup.read_bytes()) for secret in (key, token.encode(), b"open sesame"))
+    (kept := rota.user_home / "key").write_bytes(key + b"\r\n")
     rota.stop()
     shutil.rmtree(rota.home.root)
     other.cli("down")
-    other.cli("restore", backup)
+    assert "--key FILE" in other.cli("restore", backup, code=1).stderr
+    assert "is not the key" in other.cli("restore", backup, "--key", dotfile, code=1).stderr
+    other.cli("restore", backup, "--key", kept, "--keep-access")
     other.restart()
 
     assert other.token == token and other.home.config.read_text() == "max_agents = 3\n"
@@ -190,7 +196,10 @@ def test_a_backup_overwrites_nothing_and_a_bad_one_changes_nothing(rota):
     made, whole = rota.json("backup", "copy.db"), Path(rota.json("backup", rota.user_home)["path"])
     copy = rota.workspace / "copy.db"
 
-    assert made == {"path": str(copy), "bytes": copy.stat().st_size, "left_out": []} and whole.parent == rota.user_home
+    assert (
+        made == {"path": str(copy), "bytes": copy.stat().st_size, "left_out": [], "key": None}
+        and whole.parent == rota.user_home
+    )
     with closing(sqlite3.connect(copy)) as store:
         assert store.execute("SELECT name FROM automations").fetchall() == [("job",)]
     assert "is left as it is" in rota.cli("backup", "copy.db", code=1).stderr

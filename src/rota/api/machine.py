@@ -17,6 +17,7 @@ route = Routes()
 
 class NewBackup(values.Keys):
     path: values.FilePath | None = Field(None, description="A file or folder. Default: `backups` in the home.")
+    with_key: bool = Field(False, description="Put the key to the secrets in it too.")
 
 
 class Prune(values.Keys):
@@ -64,10 +65,11 @@ async def change_settings(request: Request) -> MachineSettings:
 
 @route("POST", "/store/backup", SUPER_ADMINS, 201, takes=NewBackup)
 async def back_up(request: Request) -> Backup:
-    """The whole home, keys included, as one `.tar.gz` on the daemon's disk. A name in `.db` gets the store alone."""
+    """The whole home but its key, as one `.tar.gz` on the daemon's disk. A name in `.db` gets the store alone."""
     from rota.service import backups
 
-    return await backups.back_up(context_of(request), (await read_body(request, NewBackup)).path)
+    body = await read_body(request, NewBackup)
+    return await backups.back_up(context_of(request), body.path, body.with_key)
 
 
 @route("POST", "/store/check", ADMINS)

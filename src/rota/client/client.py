@@ -77,8 +77,8 @@ class Client:
         """None goes back to the default."""
         return self._request("PATCH", "settings", body=changes)
 
-    def back_up(self, path: str | None = None) -> Backup:
-        return self._request("POST", "store/backup", body={"path": path}, slow=True)
+    def back_up(self, path: str | None = None, with_key: bool = False) -> Backup:
+        return self._request("POST", "store/backup", body={"path": path, "with_key": with_key}, slow=True)
 
     def check_store(self) -> Health:
         return self._request("POST", "store/check", slow=True)

@@ -41,3 +41,4 @@ class Backup(TypedDict):
     path: str
     bytes: int
     left_out: list[str]  # each a file, and why
+    key: str | None  # the file that a restore elsewhere needs besides

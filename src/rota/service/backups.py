@@ -9,21 +9,22 @@ import zlib
 from collections.abc import Callable
 from gzip import BadGzipFile
 from pathlib import Path
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from rota import archive
 from rota.core.daemon_views import Backup
 from rota.core.errors import Forbidden, Invalid, Refused, StoreFailure, Unavailable
-from rota.home import Home, open_private
-from rota.service import bounds, upkeep
+from rota.home import Home, open_private, write_private
+from rota.service import backup_keys, bounds, upkeep
 from rota.service.context import Context
-from rota.store import opening, restored
+from rota.store import opening, restored, since_backup
 
 _STORE_ALONE = (".db", ".sqlite", ".sqlite3")
 _MOST_NAMED = 100  # of the files that were left out
 
 
-async def back_up(ctx: Context, path: str | None) -> Backup:
+async def back_up(ctx: Context, path: str | None, with_key: bool) -> Backup:
     target = Path(path) if path else ctx.home.backups
     if not target.is_absolute():
         raise Invalid.field("path", f"{path!r} is not a full path")
@@ -38,12 +39,15 @@ async def back_up(ctx: Context, path: str | None) -> Backup:
         ctx.home.backups.mkdir(mode=0o700, exist_ok=True)
         if target.is_dir():
             target /= f"rota-{ctx.stamp().replace(':', '')}.tar.gz"
+        if with_key and target.suffix in _STORE_ALONE:
+            raise Invalid.field("with_key", "a copy of the store alone has no place for the key")
         _require_fit(ctx, target)
         await upkeep.check(ctx)
-        left_out = await asyncio.to_thread(_write, ctx, target, go_on)
+        left_out = await asyncio.to_thread(_write, ctx, target, with_key, go_on)
         if more := left_out[_MOST_NAMED:]:
             left_out[_MOST_NAMED:] = [f"and {len(more):,} more"]
-        return {"path": str(target), "bytes": target.stat().st_size, "left_out": left_out}
+        key = str(ctx.home.secret_key) if not with_key and ctx.home.secret_key.exists() else None
+        return {"path": str(target), "bytes": target.stat().st_size, "left_out": left_out, "key": key}
     except OSError as error:
         raise Refused(f"Cannot back up to {target}: {_cause(error)}.") from None
 
@@ -63,7 +67,7 @@ def _require_fit(ctx: Context, target: Path) -> None:
         raise Refused(f"A Member can reach {target.parent}, and a backup holds everyone's things. Choose another.")
 
 
-def _write(ctx: Context, target: Path, go_on: Callable[[], None]) -> list[str]:
+def _write(ctx: Context, target: Path, with_key: bool, go_on: Callable[[], None]) -> list[str]:
     """The store is copied first, so that the files and keys that it speaks of are all there."""
     home, left_out = ctx.home, []
     with tempfile.TemporaryDirectory(prefix=".rota-", dir=target.parent.resolve()) as name:
@@ -75,6 +79,10 @@ def _write(ctx: Context, target: Path, go_on: Callable[[], None]) -> list[str]:
             with open(draft, "wb", opener=open_private) as file:
                 with archive.writing(file, Path(name), go_on) as writer:
                     writer.add(store, home.store.name)
+                    backup_keys.seal_token(home, token := Path(name, backup_keys.SEALED_TOKEN))
+                    writer.add(token, token.name)
+                    if with_key:
+                        writer.add(home.secret_key.resolve(), home.secret_key.name)
                     _add_files(writer, home, ctx.settings.cache_dir)
                 file.flush()
                 os.fsync(file.fileno())
@@ -87,7 +95,7 @@ def _add_files(writer: archive.Writer, home: Home, cache: Path) -> None:
     """A link at the top of the home is the owner's own, such as a config.toml from their dotfiles."""
     for top in _contents(home):
         path = top.resolve()
-        if top in _store_files(home) or path == cache.resolve():
+        if top in (*_store_files(home), home.secret_key, home.token) or path == cache.resolve():
             continue
         if top in (home.users, home.drafts, home.runs, home.worktrees):
             for each in sorted(path.iterdir()):
@@ -107,8 +115,19 @@ def _contents(home: Home) -> list[Path]:
     return sorted(path for path in found if path not in (*passing, home.backups))
 
 
-def restore(home: Home, backup: Path, stamp: str) -> Path | None:
-    """The caller holds the home's lock. Only a sound backup changes anything. Returns where the old things went."""
+class Choices(NamedTuple):
+    key: Path | None
+    without_secrets: bool
+    keep_access: bool
+
+
+class Restored(NamedTuple):
+    aside: Path | None  # where the old things went
+    carried: bool  # the store that it replaced knew what was revoked, spent and delivered since
+
+
+def restore(home: Home, backup: Path, stamp: str, choices: Choices) -> Restored:
+    """The caller holds the home's lock. Only a sound backup changes anything."""
     home.backups.mkdir(mode=0o700, exist_ok=True)
     with open(backup, "rb") as file, tempfile.TemporaryDirectory(prefix=".rota-", dir=home.backups.resolve()) as name:
         staged = Home(Path(name))
@@ -121,16 +140,22 @@ def restore(home: Home, backup: Path, stamp: str) -> Path | None:
             opening.check(staged.store)
             opening.open_store(staged.store, ZoneInfo("UTC")).close()
             restored.mark(staged.store, restored.Origin(stamp, str(home.root)))  # a copy made by hand has no mark
+            token = backup_keys.put_back(staged, home, choices.key, without_secrets=choices.without_secrets)
+            carried = since_backup.carry(staged.store, home.store, vouched=choices.keep_access)
+            if token and choices.keep_access and not carried:
+                write_private(staged.token, token)
         except (tarfile.TarError, BadGzipFile, EOFError, zlib.error, sqlite3.Error, StoreFailure):
             raise Refused(f"{backup} is damaged, from a newer Rota, or no backup. Nothing was changed.") from None
         except OSError as error:
             raise Refused(f"Cannot unpack {backup}: {_cause(error)}. Nothing was changed.") from None
         os.sync()
-        old = [path for path in _contents(home) if not store_alone or path in _store_files(home)]
+        new = [home.root / path.name for path in _contents(staged)] + _store_files(home)
+        keys = (home.secret_key, home.token)  # these stay unless there are new ones
+        old = [path for path in _contents(home) if path in new or not (store_alone or path in keys)]
         aside = home.backups / f"replaced-{stamp.replace(':', '')}"
         for path in old:
             aside.mkdir(mode=0o700, exist_ok=True)
             path.rename(aside / path.name)
         for path in _contents(staged):
             path.rename(home.root / path.name)
-    return aside if old else None
+    return Restored(aside if old else None, carried)

@@ -10,10 +10,10 @@ from rota.core.result import Result
 from rota.core.schedule import Once
 from rota.core.states import Reason, Status
 from rota.core.times import iso
-from rota.service import alarms, gate, lifecycle, planning, stored, telling
+from rota.service import alarms, gate, lifecycle, occurrences, planning, rights, stored, telling
 from rota.service.context import Context
 from rota.service.stored import Unreadable
-from rota.store import automations, carried, deliveries, restored, runs, steps, watched
+from rota.store import automations, carried, deliveries, restored, runs, steps, users, watched
 from rota.store.database import Row
 from rota.store.deliveries import Address
 
@@ -42,7 +42,21 @@ def resume(ctx: Context) -> None:
                     _pause_if_forgetful(ctx, automations.get(ctx.db, id), doubt)
             if (row := automations.get(ctx.db, id))["alarm_at"]:
                 alarms.wind(ctx, row)
+        if not restored.access_stands(ctx.db):
+            _end_all_access(ctx, doubt)
+        for user in users.listed(ctx.db):
+            if user["disabled_at"]:
+                rights.suspend(ctx, user["id"])
         restored.unmark(ctx.db)
+
+
+def _end_all_access(ctx: Context, doubt: str) -> None:
+    """Any token, password, person or webhook URL may have been revoked since."""
+    restored.end_all_access(ctx.db, ctx.stamp())
+    for row in automations.of_owner(ctx.db, users.FIRST):
+        if row["listens"] == "webhook" and occurrences.listens(row):
+            why = "Its URL may have been replaced, and a delivery may have run already. Look over those that wait."
+            _pause(ctx, row, f"{doubt} {why}")
 
 
 def _close(ctx: Context, run: Row, unknown: Result) -> None:
@@ -87,7 +101,10 @@ def _pause_if_forgetful(ctx: Context, row: Row, doubt: str) -> None:
         stale = "Its count towards `max_runs`"
     else:
         return
+    _pause(ctx, row, f"{doubt} {stale} is as old as the backup, so it could repeat work.")
+
+
+def _pause(ctx: Context, row: Row, why: str) -> None:
     gate.hold(ctx, row["id"], "restore")
     way_out = f"`rota enable {shlex.quote(row['name'])}` starts it."
-    body = f"{doubt} {stale} is as old as the backup, so it could repeat work. {way_out}"
-    telling.tell(ctx, row, "paused", f"{row['name']} is paused", body)
+    telling.tell(ctx, row, "paused", f"{row['name']} is paused", f"{why} {way_out}")

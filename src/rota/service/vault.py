@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache, partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rota.core import limits
@@ -43,10 +44,7 @@ class Vault:
         return self._open()[1]
 
     def put(self, kind: Kind, name: str, value: str, now: str, label: str | None = None) -> None:
-        try:
-            cipher = self._cipher()
-        except ValueError:
-            raise Refused(f"{self._key} is damaged. Put the right key back, or move it away to start anew.") from None
+        cipher = cipher_of(self._key)
         if kind == "secret" and (old := self.entries(kind).get(name)) and old.value not in (None, value):
             self.retire(name, now)
         sealed.put(self._db, self._owner, kind, name, label, cipher.encrypt(value.encode()), now)
@@ -80,16 +78,21 @@ class Vault:
         from cryptography.fernet import InvalidToken
 
         try:
-            return self._cipher().decrypt(token).decode() if self._key.exists() else None
-        except (InvalidToken, ValueError):
+            return cipher_of(self._key).decrypt(token).decode() if self._key.exists() else None
+        except (InvalidToken, ValueError, Refused):
             return None
 
-    def _cipher(self) -> "Fernet":
-        from cryptography.fernet import Fernet
 
-        if not self._key.exists():
-            write_private(self._key, Fernet.generate_key())
-        return Fernet(self._key.read_bytes())
+def cipher_of(key: Path) -> "Fernet":
+    """Makes the key, if there is none."""
+    from cryptography.fernet import Fernet
+
+    if not key.exists():
+        write_private(key, Fernet.generate_key())
+    try:
+        return Fernet(key.read_bytes())
+    except ValueError:
+        raise Refused(f"{key} is damaged. Put the right key back, or move it away to start anew.") from None
 
 
 class Vaults:

@@ -16,7 +16,7 @@ from rota.core.inputs import read_inputs
 from rota.core.views import Automation
 from rota.service import access, occurrences, secrets, shelves, showing, stored, telling
 from rota.service.context import Context
-from rota.store import automations, runs
+from rota.store import automations, restored, runs
 from rota.store.database import Row, new_id
 
 _MINUTE = 60
@@ -49,7 +49,8 @@ def deliver(ctx: Context, key: str, headers: Mapping[str, str], content: bytes) 
 
     delivery = headers.get("idempotency-key") or headers.get("x-github-delivery")
     occurrence = hashlib.sha256(delivery.encode()).hexdigest() if delivery else new_id()
-    if earlier := runs.of_occurrence(ctx.db, automation["id"], occurrences.occurrence_of("webhook", occurrence)):
+    same = ctx.db, automation["id"], occurrences.occurrence_of("webhook", occurrence)
+    if earlier := runs.of_occurrence(*same) or restored.forgotten_run(*same):
         return {"run": earlier, "duplicate": True}
     if not occurrences.listens(automation):
         raise Refused("This webhook's automation is not enabled, so the delivery was not kept. `rota enable` does it.")

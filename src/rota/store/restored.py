@@ -8,9 +8,11 @@ from typing import NamedTuple
 import orjson
 
 from rota.store import facts
-from rota.store.database import Database, Row
+from rota.store.database import Database, Row, new_id
+from rota.store.users import FIRST
 
 _MARK = "backup"
+ACCESS_STANDS = "access_stands"  # until the first start, which otherwise ends all access
 
 
 class Origin(NamedTuple):
@@ -29,7 +31,23 @@ def origin(db: Database) -> Origin | None:
 
 
 def unmark(db: Database) -> None:
-    db.all("DELETE FROM facts WHERE name = ?", (_MARK,))
+    db.all("DELETE FROM facts WHERE name IN (?, ?)", (_MARK, ACCESS_STANDS))
+
+
+def access_stands(db: Database) -> bool:
+    return bool(facts.get(db, ACCESS_STANDS))
+
+
+def end_all_access(db: Database, now: str) -> None:
+    """And begins a life, since a copy that was put in place by hand still has the backup's."""
+    db.all("DELETE FROM credentials")
+    db.all("UPDATE users SET password = NULL, disabled_at = iif(id = ?, NULL, coalesce(disabled_at, ?))", (FIRST, now))
+    db.all("UPDATE facts SET value = json_array(?) WHERE name = 'lives'", (new_id(),))
+
+
+def forgotten_run(db: Database, automation: str, occurrence: str) -> str | None:
+    sql = "SELECT run FROM forgotten_deliveries WHERE automation = ? AND occurrence = ?"
+    return row["run"] if (row := db.one(sql, (automation, occurrence))) else None
 
 
 def move_workspaces(db: Database, old: str, new: str) -> None:

@@ -57,6 +57,7 @@ CREATE TABLE facts (
     name TEXT PRIMARY KEY,
     value TEXT NOT NULL
 ) WITHOUT ROWID;
+INSERT INTO facts VALUES ('lives', json_array(lower(hex(randomblob(7)))));
 
 -- A folder has a row for each person who uses it. All that is in a workspace belongs to its owner.
 CREATE TABLE workspaces (
@@ -317,6 +318,14 @@ CREATE TABLE watched_files (
     path TEXT NOT NULL,
     stamp TEXT NOT NULL,
     PRIMARY KEY (automation, path)
+) WITHOUT ROWID;
+
+-- Webhook deliveries that have had their run, which a restore then took out of history.
+CREATE TABLE forgotten_deliveries (
+    automation TEXT NOT NULL,
+    occurrence TEXT NOT NULL,
+    run TEXT NOT NULL,
+    PRIMARY KEY (automation, occurrence)
 ) WITHOUT ROWID;
 
 CREATE TABLE events (

@@ -1,0 +1,79 @@
+"""What was revoked, spent and delivered after a backup, when that backup is restored."""
+
+import httpx
+import pytest
+from people import add_user
+
+from rota.client import Client
+from rota.client.people import DoorClient, PeopleClient
+from rota.core.errors import Unauthorized
+
+
+def deliver(rota, key, id):
+    return httpx.post(f"{rota.url}/api/v1/hooks/{key}", json={}, headers={"Idempotency-Key": id}, trust_env=False)
+
+
+def works(rota, token):
+    try:
+        return bool(Client(rota.home, token).health())
+    except Unauthorized:
+        return False
+
+
+def test_a_restore_brings_back_no_access_money_or_delivery(rota, model):
+    people = PeopleClient(rota.api)
+    ann, bob, cem = add_user(rota, "ann", "admin"), add_user(rota, "bob"), add_user(rota, "cem")
+    (shared := rota.folder / "shared").mkdir()
+    rota.cli("share", shared, "cem")
+    laptop = people.make_token("laptop")
+    people.change_password("the first password")
+    bob.add("reminder", notify="Hello", every="1h")
+    rota.api.set_secret("KEY", "open sesame")
+    for name in ("paused", "deleted", "untouched"):
+        rota.add(name, notify="Hello", every="1h")
+    rota.add("agent", prompt="Look.", budget={"day": 0.000001})
+    old_key = rota.add_enabled("hook", webhook=True, command="echo x >> deeds")["webhook_url"].rpartition("/")[2]
+    file, with_key = rota.api.back_up()["path"], rota.json("backup", "all.tar.gz", "--with-key")["path"]
+
+    people.revoke_token(laptop["id"])
+    people.change_password("the second password", "the first password")
+    people.disable("bob")
+    rota.cli("user", "role", "ann", "member")
+    rota.cli("unshare", shared, "cem")
+    rota.api.pause("paused")
+    rota.api.delete("deleted")
+    key = rota.cli("webhook", "hook", "--replace").stdout.strip().rpartition("/")[2]
+    first = rota.api.wait(deliver(rota, key, "one").json()["run"])
+    assert rota.run("agent")["usage"]["cost_micros"]
+    rota.stop()
+    rota.home.token.write_text("a-new-token")
+    for _ in range(2):  # the second replaces a store that only knows by hearsay
+        assert rota.json("restore", file)["carried"]
+    rota.start()
+
+    assert [works(rota, token) for token in (laptop["token"], bob.token, cem.token)] == [False, False, True]
+    assert rota.token == "a-new-token" and PeopleClient(ann.api).account()["role"] == "member"
+    assert rota.json("shares") == []
+    assert DoorClient(rota.api).sign_in(name="owner", password="the second password")
+    assert {each["name"] for each in rota.api.all_automations() if each["enabled"]} == {"untouched", "hook"}
+    assert deliver(rota, old_key, "two").status_code == 401
+    assert deliver(rota, key, "one").json() == {"run": first["id"], "duplicate": True}
+    assert rota.run("agent")["reason"] == "budget"
+
+    rota.stop()
+    rota.home.store.write_text("damaged")
+    rota.home.secret_key.unlink()
+    assert "--keep-access" in rota.cli("restore", file, "--without-secrets").stdout
+    assert not rota.json("restore", with_key)["carried"]
+    rota.start()
+
+    assert not any(works(rota, token) for token in (laptop["token"], ann.token, bob.token, cem.token))
+    with pytest.raises(Unauthorized):
+        DoorClient(rota.api).sign_in(name="owner", password="the first password")
+    assert [user["name"] for user in rota.json("user", "list") if not user["disabled"]] == ["owner"]
+    assert not rota.json("list", "--user", "bob")[0]["enabled"]
+    waiting = deliver(rota, old_key, "one").json()["run"]
+    assert "hook is paused" in [notice["title"] for notice in rota.api.notices()["items"]]
+    rota.add("spell", command="echo $KEY | rev", secrets=["KEY"])
+    assert rota.run("spell")["output"] == "emases nepo"
+    assert rota.api.run(waiting)["status"] == "queued" and (rota.workspace / "deeds").read_text() == "x\n" * 2
