@@ -1,6 +1,8 @@
 import contextlib
 import os
 import signal
+import sys
+from collections import Counter
 
 import hypothesis
 import pytest
@@ -17,6 +19,16 @@ hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis.settings.load_profile("seeded")
 # A shell starts a background job with Ctrl-C ignored, and the commands under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+# Without cached bytecode, each worker takes three times as long to collect the tests.
+sys.dont_write_bytecode = False
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """A file with few tests has long ones. Those go first, so that no worker is left with them at the end."""
+    sizes = Counter(item.path for item in items)
+    items.sort(key=lambda item: (sizes[item.path], item.path))
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,9 +1,10 @@
 """Runs Rota's programs as forks of one process that has imported Rota already.
 
-Each is a real process with its own arguments, folder, environment and files. It only skips the imports, which would
-otherwise take half of the suite's time.
+Each is a real process with its own arguments, folder, environment and files. It only skips the imports and the
+building of routes, models and parsers, which would otherwise take more than half of the suite's time.
 """
 
+import atexit
 import contextlib
 import gc
 import importlib
@@ -101,19 +102,55 @@ def _report(pid, reports):
     os._exit(0)
 
 
-def _main():
-    libraries = ("celpy", "yaml", "rich.table", "rich.live", "uvicorn", "watchfiles")
-    for name in ("rota.app", "rota.web.server", *libraries):
+def _prepare():
+    """Does once what each daemon and command would do at its first use."""
+    libraries = ("celpy", "yaml", "rich.table", "rich.live", "uvicorn", "watchfiles", "jsonschema", "argon2", "psutil")
+    for name in ("rota.app", "uvicorn.protocols.http.httptools_impl", "anyio._backends._asyncio", *libraries):
         importlib.import_module(name)
-    for module in pkgutil.iter_modules(importlib.import_module("rota.cli").__path__, "rota.cli."):
-        importlib.import_module(module.name)
+    for package in ("rota.cli", "rota.client", "rota.core", "rota.service", "rota.web"):
+        for module in pkgutil.walk_packages(importlib.import_module(package).__path__, f"{package}."):
+            importlib.import_module(module.name)
+
+    from celpy import CELParser
+    from pydantic import BaseModel
+
+    from rota.api import server
+
+    CELParser()
+    for route in server.ROUTES:
+        server._app_for(route)
+    for model in (models := BaseModel.__subclasses__()):
+        models += model.__subclasses__()
+        if model.__module__.startswith("rota."):
+            model.model_rebuild()
+    gc.collect()
     gc.freeze()
+
+
+def _leave(status):
+    """In place of the interpreter's last act, freeing every module: in a fork that copies all of their memory."""
+    gc.collect()
+    with contextlib.suppress(OSError, ValueError):  # then the interpreter reports it
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(status)
+
+
+def _main():
+    # First, so that it runs last. Any ending but a plain exit code is left to the interpreter.
+    atexit.register(lambda: isinstance(status, int) and _leave(status))
+    status = None
+    _prepare()
     sys.argv, env, cwd = _serve(socket.socket(fileno=int(sys.argv[1])))
     os.environ.clear()
     os.environ.update(env)
     os.chdir(cwd)
     time.tzset()
-    runpy.run_path(sys.argv[0], run_name="__main__")
+    try:
+        runpy.run_path(sys.argv[0], run_name="__main__")
+    except SystemExit as leaving:
+        status = leaving.code or 0
+        raise
 
 
 if __name__ == "__main__":

@@ -22,10 +22,11 @@ SHIFTED_DAEMON = str(Path(__file__).with_name("shifted_daemon.py"))
 
 def wait_until(condition, timeout=40):
     """Returns the first true value of `condition()`."""
-    give_up = time.monotonic() + timeout
+    start = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < give_up, "the condition never came true"
-        time.sleep(0.01)
+        waited = time.monotonic() - start
+        assert waited < timeout, "the condition never came true"
+        time.sleep(min(0.01 + waited / 20, 0.1))  # asking all the time would take a core from what is awaited
     return value
 
 
