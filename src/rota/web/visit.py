@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import quote, urlencode
 
 from starlette.datastructures import ImmutableMultiDict
@@ -30,6 +30,8 @@ from rota.web.assets import Assets
 from rota.web.rendering import templates
 from rota.web.signin import Signer
 from rota.web.streams import Streams
+
+T = TypeVar("T")
 
 MOST_UNREAD = 99  # counted for the badge
 _NOBODY = "nobody"  # as a token; with none at all, the socket would take the visitor for the owner
@@ -135,6 +137,15 @@ class Visit:
     def workspaces(self) -> list[Workspace]:
         return self.client.workspaces()
 
+    def keep_to_workspace(self, places: list[Workspace]) -> list[Workspace]:
+        return [place for place in places if self.workspace in (None, place["id"])]
+
+    def paged(self, items: list[T], rows: int) -> tuple[list[T], int | None]:
+        """Of a list that the API gives whole: this page's part, and the next one's cursor."""
+        cursor = self.query.get("cursor", "")[:9]
+        end = (int(cursor) if cursor.isdecimal() else 0) + rows
+        return items[end - rows : end], end if len(items) > end else None
+
     def approvals(self) -> list[Approval]:
         return [one for one in self.client.approvals() if self.workspace in (None, one["workspace"])]
 
@@ -169,6 +180,10 @@ class Visit:
                 unread = self.client.notices(unread=True, limit=MOST_UNREAD)
                 frame["unread"] = f"{len(unread['items']) or ''}{'+' if unread['next'] else ''}"
         return self.fragment(template, status, **frame, **values)
+
+    def form_page(self, template: str, error: RotaError | None, /, **values: Any) -> Response:
+        """One that comes back with the `error` when its form is refused."""
+        return self.page(template, error.http_status if error else 200, error=error, **values)
 
     def redirect(self, url: str) -> Response:
         if "hx-request" in self.request.headers:

@@ -41,15 +41,14 @@ def account(visit: Visit) -> Response:
 def _show(visit: Visit, made: NewCredential | None = None, error: RotaError | None = None) -> Response:
     people = people_of(visit)
     me = people.account()
-    return visit.page(
+    return visit.form_page(
         "team/account.html",
-        error.http_status if error else 200,
+        error,
         me=me,
         budget=budgets(visit)[me["name"]],
         sessions=people.sessions(),
         tokens=people.tokens(),
         made=made,
-        error=error,
         news=_NEWS.get(visit.query.get("done", "")),
     )
 

@@ -16,7 +16,7 @@ def listing(visit: Visit) -> Response:
 
 def _show(visit: Visit, news: str | None = None, error: RotaError | None = None) -> Response:
     stored = {"destinations": visit.client.destinations(), "secrets": visit.client.secrets()}
-    return visit.page("connections.html", error.http_status if error else 200, news=news, error=error, **stored)
+    return visit.form_page("connections.html", error, news=news, **stored)
 
 
 @page("POST", "/connections")

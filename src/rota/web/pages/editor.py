@@ -74,7 +74,7 @@ def new(visit: Visit) -> Response:
         keys = written_in(visit.client.automation(original))
         keys["name"] += " copy"
     own = [place for place in visit.workspaces if visit.workspace or not visit.other_owner(place)]
-    paths = [place["path"] for place in own if visit.workspace in (None, place["id"])]
+    paths = [place["path"] for place in visit.keep_to_workspace(own)]
     return _show(visit, Editing(None, 0, Draft.of_keys({"workspace": paths[0] if len(paths) == 1 else None, **keys})))
 
 
@@ -147,7 +147,7 @@ def _workspace_id(visit: Visit, path: str, chosen: str | None) -> str:
     try:
         return _known_workspace(visit, path, chosen) or visit.client.register_workspace(path.strip())["id"]
     except Invalid as error:
-        raise Invalid.field("workspace", error.message.removeprefix("path: ")) from None
+        raise Invalid.field("workspace", error.cause) from None
 
 
 def _explain(visit: Visit, editing: Editing, keys: dict[str, Any], error: RotaError) -> None:
@@ -184,7 +184,7 @@ def preview_schedule(visit: Visit) -> Response:
     try:
         preview = _preview(visit, timing) if draft.when in timing else None
     except Invalid as error:
-        problem = error.problems[0]["message"] if error.problems else error.message
+        problem = error.cause
     return visit.fragment("parts/schedule.html", when=draft.when, preview=preview, problem=problem)
 
 

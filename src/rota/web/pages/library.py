@@ -31,9 +31,7 @@ def ref_in(visit: Visit) -> ItemRef:
 
 
 def render(visit: Visit, name: str, error: RotaError | None, **values: Any) -> Response:
-    return visit.page(
-        f"library/{name}.html", error.http_status if error else 200, error=error, path_of=path_of, **values
-    )
+    return visit.form_page(f"library/{name}.html", error, path_of=path_of, **values)
 
 
 @page("GET", "/library")
@@ -43,10 +41,8 @@ def listing(visit: Visit) -> Response:
 
 def _listing(visit: Visit, error: RotaError | None = None) -> Response:
     items = LibraryClient(visit.client).items(visit.workspace, visit.query.get("kind"), visit.query.get("search"))
-    cursor = visit.query.get("cursor", "")[:9]
-    end = (int(cursor) if cursor.isdecimal() else 0) + _ROWS
     waiting = sum(item["status"] == "submitted" for item in items) if not visit.query.keys() & {"kind", "search"} else 0
-    shown, more = items[end - _ROWS : end], len(items) > end and end
+    shown, more = visit.paged(items, _ROWS)
     return render(visit, "list", error, items=shown, total=len(items), next=more, waiting=waiting)
 
 
@@ -74,7 +70,7 @@ def _show(visit: Visit, error: RotaError | None = None) -> Response:
     file = next((file for file in item["files"] if file["path"] == path), None)
     form = InputForm(item["inputs"])
     at_fields = error and visit.form.get("do") == "run" and form.refuse(visit.form, error)
-    folders = [place["path"] for place in visit.workspaces if visit.workspace in (None, place["id"])]
+    folders = [place["path"] for place in visit.keep_to_workspace(visit.workspaces)]
     return render(
         visit, "item", error, item=item, path=path, file=file, form=form, at_fields=at_fields, folders=folders
     )
@@ -85,8 +81,8 @@ def _call_of(visit: Visit, item: ItemDetail) -> tuple[str, dict[str, str]]:
     try:
         workspace = visit.client.register_workspace(visit.form.get("folder", "").strip())["id"]
     except Invalid as error:  # it speaks of `path`, which many items have as an input
-        raise Invalid(f"Folder: {error.message.removeprefix('path: ')}") from None
-    namesakes = LibraryClient(visit.client).items(workspace, item["kind"], item["name"])
+        raise Invalid(f"Folder: {error.cause}") from None
+    namesakes = LibraryClient(visit.client).items(workspace, item["kind"], name=item["name"])
     if not any(other["folder"] == item["folder"] and other["state"] == "active" for other in namesakes):
         raise Refused(f"In that folder, this {item['kind']} is shadowed, untrusted or broken.")
     return workspace, given_in(visit.form)

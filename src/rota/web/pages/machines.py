@@ -24,8 +24,7 @@ def all_machines(visit: Visit) -> Response:
 
 
 def _show(visit: Visit, error: RotaError | None = None) -> Response:
-    listed, status = MachinesClient(visit.client).listed(), error.http_status if error else 200
-    return visit.page("machines.html", status, listed=listed, local=LOCAL, error=error)
+    return visit.form_page("machines.html", error, listed=MachinesClient(visit.client).listed(), local=LOCAL)
 
 
 @page("POST", "/machines")

@@ -22,8 +22,8 @@ def listing(visit: Visit) -> Response:
 
 
 def _list(visit: Visit, invitation: Link | None = None, error: RotaError | None = None) -> Response:
-    values = {"users": people_of(visit).users(), "roles": _grantable(visit), "invitation": invitation, "error": error}
-    return visit.page("team/people.html", error.http_status if error else 200, budgets=budgets(visit), **values)
+    values = {"users": people_of(visit).users(), "roles": _grantable(visit), "invitation": invitation}
+    return visit.form_page("team/people.html", error, budgets=budgets(visit), **values)
 
 
 @page("POST", "/people")
@@ -44,16 +44,15 @@ def _show(visit: Visit, invitation: Link | None = None, error: RotaError | None 
     people = people_of(visit)
     if not (user := next((user for user in people.users() if user["name"].lower() == visit.id.lower()), None)):
         raise NotFound("There is no such person.")
-    return visit.page(
+    return visit.form_page(
         "team/person.html",
-        error.http_status if error else 200,
+        error,
         user=user,
         budget=budgets(visit)[user["name"]],
         roles=_grantable(visit),
         sessions=people.sessions(user["name"]) if visit.sees_everyone else None,
         tokens=people.tokens(user["name"]) if visit.sees_everyone else None,
         invitation=invitation,
-        error=error,
     )
 
 

@@ -15,8 +15,7 @@ _ROWS = 100
 
 
 def _with_files(visit: Visit) -> list[Workspace]:
-    places = visit.client.workspaces(with_files=True) if visit.has("projects") else []
-    return [place for place in places if visit.workspace in (None, place["id"])]
+    return visit.keep_to_workspace(visit.client.workspaces(with_files=True)) if visit.has("projects") else []
 
 
 def reviews(visit: Visit) -> list[Review]:
@@ -31,17 +30,15 @@ def in_full(automation: Automation, confined: bool) -> str:
 @page("GET", "/projects")
 def listing(visit: Visit) -> Response:
     """Those with files come first."""
-    places = [place for place in visit.workspaces if visit.workspace in (None, place["id"])]
+    places = visit.keep_to_workspace(visit.workspaces)
     filed = {place["id"] for place in _with_files(visit)}
     places.sort(key=lambda place: place["id"] not in filed)
-    cursor = visit.query.get("cursor", "")
-    start = int(cursor[:12]) if cursor.isdecimal() else 0
-    shown = places[start : start + _ROWS]
+    shown, more = visit.paged(places, _ROWS)
     return visit.page(
         "projects.html",
         places=shown,
         reviews={place["id"]: visit.client.review(place["id"]) for place in shown if place["id"] in filed},
-        next=start + _ROWS if len(places) > start + _ROWS else None,
+        next=more,
     )
 
 

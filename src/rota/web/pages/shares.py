@@ -18,7 +18,7 @@ def listing(visit: Visit) -> Response:
 def _show(visit: Visit, error: RotaError | None = None) -> Response:
     names = [user["name"] for user in people_of(visit).users() if not user["disabled"]]
     shares = AllowancesClient(visit.client).shares()
-    return visit.page("team/shares.html", error.http_status if error else 200, shares=shares, names=names, error=error)
+    return visit.form_page("team/shares.html", error, shares=shares, names=names)
 
 
 @page("POST", "/shares")
