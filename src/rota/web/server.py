@@ -29,6 +29,7 @@ from rota.web.pages import (
     connections,
     door,
     editor,
+    frame,
     library,
     library_packs,
     library_review,
@@ -37,8 +38,10 @@ from rota.web.pages import (
     notices,
     overview,
     people,
+    projects,
     runs,
     shares,
+    starting,
     workers,
 )
 from rota.web.rendering import templates
@@ -47,8 +50,11 @@ from rota.web.visit import Handler, Pages, Site, Visit
 
 _MODULES = (
     door,
+    frame,
     overview,
     editor,
+    starting,
+    projects,
     automations,
     runs,
     notices,

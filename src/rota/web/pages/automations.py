@@ -13,13 +13,13 @@ from rota.core.views import Automation, Run
 from rota.web import text
 from rota.web.diagram import MOST_BOXES, Diagram
 from rota.web.fields import FIELDS
-from rota.web.pages import projects, starting
+from rota.web.pages import projects
 from rota.web.starters import STARTERS
 from rota.web.step_tree import StepTree
 from rota.web.visit import Pages, Visit
 from rota.web.yaml_field import as_yaml
 
-page = Pages(all=[*starting.page.all, *projects.page.all])
+page = Pages()
 _CARDS = 24
 _RUNS = 10
 _REVISIONS = 5

@@ -1,8 +1,7 @@
-"""The overview, and what every page shares: the stream of changes, and signing out."""
+"""The overview."""
 
 from starlette.responses import Response
 
-from rota.client.people import PeopleClient
 from rota.core.overview_views import Period
 from rota.web.charts import SpendChart, TimelineChart
 from rota.web.pages.projects import reviews
@@ -40,25 +39,3 @@ def overview(visit: Visit) -> Response:
         attention=client.runs(workspace=workspace, needs_attention=True, limit=_LISTED, brief=True)["items"],
         active=client.runs(workspace=workspace, status=ACTIVE, limit=_LISTED)["items"],
     )
-
-
-@page("GET", "/frame")
-def frame(visit: Visit) -> Response:
-    """For a page whose own content must stay as it is, such as the editor."""
-    return visit.page("frame.html")
-
-
-@page("GET", "/events")
-def changes(visit: Visit) -> Response:
-    """The daemon's events. A null is a sign of life."""
-    return visit.site.streams.respond(visit.client.events())
-
-
-@page("POST", "/sign-out")
-def sign_out(visit: Visit) -> Response:
-    if not visit.has_token:
-        PeopleClient(visit.gateway).end_session("current")
-    response = visit.redirect("/sign-in")
-    response.delete_cookie(visit.site.signer.cookie)
-    response.delete_cookie(visit.half_cookie)
-    return response

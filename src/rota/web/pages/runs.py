@@ -3,7 +3,6 @@
 import contextlib
 from collections.abc import Iterator
 from copy import copy
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from itertools import chain
 from typing import Any
@@ -12,12 +11,13 @@ from starlette.responses import PlainTextResponse, Response, StreamingResponse
 
 from rota.core import limits, states
 from rota.core.errors import Invalid, NotFound
-from rota.core.log_views import Message, Transcript
+from rota.core.log_views import Transcript
 from rota.core.run_steps import is_graph, is_within
 from rota.core.times import iso
 from rota.core.views import Page, Run
 from rota.web import export, text
 from rota.web.step_tree import Node, StepTree
+from rota.web.turns import turns_of
 from rota.web.visit import Pages, Visit
 
 page = Pages()
@@ -84,32 +84,6 @@ def download(visit: Visit) -> Response:
     return StreamingResponse(rows, media_type="text/csv", headers=headers)
 
 
-@dataclass
-class Turn:
-    message: Message
-    result: Message | None = None  # of a tool call
-
-    @property
-    def gist(self) -> str:
-        said = self.message["text"]
-        if self.message["kind"] == "tool":
-            return " ".join(said[:300].strip("{}").split())
-        return text.gist(said.partition("Your task:\n")[2] or said)
-
-
-def _turns(messages: list[Message]) -> list[Turn]:
-    turns: list[Turn] = []
-    calls: dict[str | None, Turn] = {}
-    for message in messages:
-        if message["kind"] == "result" and message["call"] in calls:
-            calls.pop(message["call"]).result = message
-            continue
-        turns.append(Turn(message))
-        if message["kind"] == "tool":
-            calls[message["call"]] = turns[-1]
-    return turns
-
-
 def _offset(visit: Visit, key: str = "offset") -> int:
     offset = visit.query.get(key, "0")
     if not offset.isdecimal() or len(offset) > 12:
@@ -149,7 +123,7 @@ def show(visit: Visit) -> Response:
         is_answer=any(step["kind"] == "prompt" and step["output"] == run["output"] for step in run["steps"]),
         diff="\n".join(diff[:_DIFF_LINES]),
         lines_left_out=max(len(diff) - _DIFF_LINES, 0),
-        turns=_turns(transcript["messages"]),
+        turns=turns_of(transcript["messages"]),
         later=transcript["next"],
         tested=tested,
     )
