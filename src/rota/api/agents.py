@@ -7,16 +7,14 @@ from fastapi import Query, Request
 from fastapi.responses import StreamingResponse
 from pydantic import Field
 
-from rota.api.routing import USERS, Routes, Wait, context_of, read_body
+from rota.api.routing import NO_ROW, USERS, FullPath, Routes, Wait, context_of, read_body
 from rota.api.streaming import json_lines
-from rota.core import limits, values
+from rota.core import values
 from rota.core.views import Unshown
 from rota.service import inbox, schedule_tool, workspaces
 
 route = Routes()
-Folder = Annotated[
-    str, Field(max_length=limits.PATH_CHARS, pattern="^/[^\0]*$", description="The agent's working folder.")
-]
+Folder = Annotated[FullPath, Field(description="The agent's working folder.")]
 
 
 class ToolCall(values.Keys):
@@ -28,8 +26,8 @@ class ToolCall(values.Keys):
 
 class Shown(values.Keys):
     cwd: Folder
-    after: Annotated[int, Field(ge=0, lt=1 << 62)] = 0
-    cursor: Annotated[int, Field(ge=0, lt=1 << 62)]
+    after: Annotated[int, Field(ge=0, lt=NO_ROW)] = 0
+    cursor: Annotated[int, Field(ge=0, lt=NO_ROW)]
 
 
 @route("POST", "/agent/schedule", USERS, takes=ToolCall)
@@ -43,7 +41,7 @@ async def call_schedule_tool(request: Request) -> StreamingResponse:
 
 @route("GET", "/agent/notices", USERS)
 async def notices_for_pi(
-    request: Request, cwd: Folder, after: Annotated[int | None, Query(ge=0, lt=1 << 62)] = None, wait: Wait = 0
+    request: Request, cwd: Folder, after: Annotated[int | None, Query(ge=0, lt=NO_ROW)] = None, wait: Wait = 0
 ) -> Unshown:
     """The project's and the global ones: after a `cursor` or, with no `after`, those that nobody has seen."""
     return await inbox.for_pi(context_of(request), cwd, after, wait)

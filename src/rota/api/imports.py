@@ -1,16 +1,13 @@
 """Routes for importing from other systems."""
 
-from typing import Annotated
-
 from fastapi import Request
 from pydantic import Field
 
-from rota.api.routing import USERS, Routes, context_of, read_body
-from rota.core import limits, values
+from rota.api.routing import USERS, FullPath, Routes, context_of, read_body
+from rota.core import values
 from rota.core.import_report import ImportReport, System
 
 route = Routes()
-FullPath = Annotated[str, Field(max_length=limits.PATH_CHARS, pattern="^/[^\0]*$")]
 
 
 class NewImport(values.Keys):

@@ -10,7 +10,7 @@ import orjson
 from fastapi import Header, Query, Request
 from fastapi.responses import StreamingResponse
 
-from rota.api.routing import USERS, Routes, Whose, context_of
+from rota.api.routing import NO_ROW, USERS, Routes, Whose, context_of
 from rota.core.overview_views import Period, Stats, Timeline
 from rota.service import access, overview
 from rota.service.context import ANYTHING, Context
@@ -51,7 +51,7 @@ async def show_timeline(
 
 @route("GET", "/events", USERS)
 async def stream_events(
-    request: Request, last_event_id: Annotated[int | None, Header(ge=0, lt=1 << 62)] = None
+    request: Request, last_event_id: Annotated[int | None, Header(ge=0, lt=NO_ROW)] = None
 ) -> StreamingResponse:
     """Server-sent events, from now or from after `Last-Event-ID`."""
     ctx = context_of(request)

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 import orjson
 from fastapi import Depends, Query, Request, Response
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from rota.core import limits
 from rota.core.errors import Invalid, NotJson
@@ -116,12 +116,14 @@ def engine_of(request: Request) -> Engine:
     return engine
 
 
+NO_ROW = 1 << 62  # a larger number would overflow in the store
+FullPath = Annotated[str, Field(max_length=limits.PATH_CHARS, pattern="^/[^\0]*$")]
 Near = Annotated[
     str | None, Query(description="The caller's folder. Of automations that share a name, its workspace's wins.")
 ]
 Whose = Annotated[str | None, Query(description="Only this person's. A Super Admin can name anyone.")]
 Limit = Annotated[int, Query(ge=1, le=limits.PAGE_ITEMS)]
-Cursor = Annotated[int | None, Query(ge=1, lt=1 << 62, description="The `next` of the page before.")]
+Cursor = Annotated[int | None, Query(ge=1, lt=NO_ROW, description="The `next` of the page before.")]
 Offset = Annotated[int, Query(ge=0, lt=1 << 40)]
 Wait = Annotated[float, Query(ge=0, le=300, description="Seconds to wait for it.")]
 
