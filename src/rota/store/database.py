@@ -59,6 +59,7 @@ class Database:
         self.connection.row_factory = Row
         for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "journal_size_limit = 8388608"):
             self.all(f"PRAGMA {pragma}")
+        self.all("PRAGMA fullfsync = ON")  # on macOS, a plain fsync leaves a commit in the drive's cache
 
     def all(self, sql: str, values: Values = ()) -> list[Any]:
         try:
