@@ -64,3 +64,15 @@ def test_no_summary_is_bought_after_the_answer_nor_charged_when_pi_made_none(rot
     assert (failed["reason"], failed["usage"]["partial"]) == ("provider_error", False)
     assert rota.log(failed).count("summarised") == 1
     assert spent(rota) == answered["usage"]["cost_micros"] + failed["usage"]["cost_micros"]
+
+
+def test_the_file_that_pi_keeps_a_long_output_in_lasts_as_long_as_the_step(stopped, model):
+    (temporary := stopped.folder / "tmp").mkdir()
+    stopped.env["TMPDIR"] = str(temporary)
+    stopped.start().add("job", prompt="Work.", tier="mutate")
+    model.queue(Reply(calls=[Call("bash", command="seq 9999"), Call("bash", command="seq 9999; sleep 60", timeout=1)]))
+    model.call("bash", command='cat "$TMPDIR"/pi-bash-* | wc -l')
+
+    assert stopped.run("job")["status"] == "completed"
+    assert model.requests[-1].tool_results[-1].strip() == "19998"
+    assert not list(temporary.glob("pi-bash-*"))

@@ -94,6 +94,7 @@ async def _converse(
         pool.give_back(spare, used=True, size=referee.process_size)
     else:
         pool.retire(spare)
+    conversation.remove_spilt_output()
     forget_secrets(session_path(job.folder, job.key), job.redactor.secrets)
     confirmed &= not inside or await inside.end(leftover_grace)
     if await referee.served_calls_ended() and confirmed:

@@ -1,9 +1,11 @@
 """Follows one agent's events, writes its log, and says how it ended."""
 
 import asyncio
+import contextlib
 import json
 import time
 from dataclasses import replace
+from pathlib import Path
 
 from rota.core import contract, limits
 from rota.core.redact import StreamRedactor
@@ -19,6 +21,7 @@ from rota.runners.pi.session_file import call_usage
 
 _LOGGED_CHARS = 2_000
 _PROGRESS_SECONDS = 1.0
+_SPILL_NAMES = ("pi-bash-", "pi-mcp-")
 _BROKEN_OFF = ("aborted", "error")
 
 
@@ -37,6 +40,7 @@ class Conversation:
         self._progress_at = 0.0
         self.failure: StepFailure | None = None  # set when Rota itself ends the agent's turn
         self.used_tools = False
+        self._spilt: set[Path] = set()
         self.settled: asyncio.Future[bool] = asyncio.get_running_loop().create_future()  # true if aborted
 
     @property
@@ -71,8 +75,10 @@ class Conversation:
                 arguments = json.dumps(self._job.redactor.scrub_data(event.get("args")), ensure_ascii=False)
                 log.add(self._step, "tool", self._brief(f"{event['toolName']} {arguments}"))
             case {"type": "tool_execution_update"}:
+                self._note_spill(event.get("partialResult"))
                 self.progressed((event.get("partialResult") or {}).get("content"))
             case {"type": "tool_execution_end"}:
+                self._note_spill(event.get("result"))
                 text = text_of((event.get("result") or {}).get("content")).rstrip()
                 log.add(self._step, "result", self._brief(("Error: " if event.get("isError") else "") + text))
             case {"type": "auto_retry_start"}:
@@ -85,6 +91,17 @@ class Conversation:
                 log.add(self._step, "note", self._brief(f"A Pi extension failed: {event.get('error')}"))
             case {"type": "agent_settled"} if not self.settled.done():
                 self.settled.set_result(bool(event.get("aborted")))
+
+    def _note_spill(self, result: object) -> None:
+        match result:
+            case {"details": {"fullOutputPath": str(path)}} if Path(path).name.startswith(_SPILL_NAMES):
+                self._spilt.add(Path(path))
+
+    def remove_spilt_output(self) -> None:
+        """Pi puts all of a long output in a temporary file, secrets included, and never removes it."""
+        for path in self._spilt:
+            with contextlib.suppress(OSError):
+                path.unlink()
 
     def _brief(self, text: str) -> str:
         return self._job.redactor.shown(text, _LOGGED_CHARS)
