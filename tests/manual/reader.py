@@ -28,7 +28,6 @@ from manual.pages import DOCS, examples
 
 # The examples that no test runs as they are written, by how they start.
 NOT_RUN = {
-    "loginctl ": "It changes the account, in the machine's own systemd.",
     "abi <abi/4.0>": "An AppArmor profile. Only Ubuntu's kernel and parser take it, and it changes the machine.",
     "uv run python -m benchmarks": "It takes minutes. test_benchmarks.py runs it at a tiny size.",
     "uv run python -m stress": "It takes minutes. test_stress.py runs each part at a tiny size.",

@@ -26,10 +26,11 @@ def test_operating(rota):
     rota.add("before", command="true")
 
     with reading(rota, "operating.md") as reader:
-        reader.stand_in("systemctl", 'echo "$@" >> ~/asked')
+        for program in ("systemctl", "loginctl"):
+            reader.stand_in(program, 'echo "$@" >> ~/asked')
         reader.shell(f"PATH={rota.folder}/bin:$PATH; {reader.take('rota service install')}")
         reader.follow(until="rota backup")
-        assert "enable --now rota.service" in (rota.user_home / "asked").read_text()
+        assert "restart rota.service" in (rota.user_home / "asked").read_text()
         rota.restart()  # as systemd would
         reader.step()
         rota.add("after", command="true")

@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import os
+import socket
 import subprocess
 import sys
 import time
@@ -45,6 +46,7 @@ def up_command(port: int | None, detach: bool, as_json: bool) -> None:
 
     home = Home.from_environment()
     settings = load_settings(home)
+    systemd = os.environ.pop("NOTIFY_SOCKET", None)  # not for runs to inherit
     with contextlib.suppress(OSError):  # a full disk must not keep the daemon down
         refresh(home)
     if not install_apart(Runtime(settings)):
@@ -52,6 +54,8 @@ def up_command(port: int | None, detach: bool, as_json: bool) -> None:
 
     def ready(url: str, pid: int = os.getpid()) -> None:
         announce("Rota is up", {"url": url, "pid": pid}, read_token(home), as_json=as_json, watched=detach)
+        if systemd and not detach:
+            _tell_ready(systemd)
 
     if detach:
         health = start_detached(home, port)
@@ -60,6 +64,12 @@ def up_command(port: int | None, detach: bool, as_json: bool) -> None:
         from rota.app import serve
 
         serve(home, settings, settings.port if port is None else port, ready)
+
+
+def _tell_ready(address: str) -> None:
+    """So that `systemctl start` waits for the daemon, and fails if it does."""
+    with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+        manager.sendto(b"READY=1", "\0" + address[1:] if address.startswith("@") else address)
 
 
 def announce(news: str, facts: dict[str, object], token: str, *, as_json: bool, watched: bool = False) -> None:
