@@ -1,3 +1,9 @@
+import pytest
+from harness import wait_until
+
+from rota.core.checks import scripts_of
+from rota.core.consent import what_would_run
+from rota.core.definition import Definition
 from rota.testing import Call, Reply
 
 SCHEMA = {"type": "object", "required": ["open"], "properties": {"open": {"type": "integer"}}}
@@ -104,6 +110,44 @@ def test_a_check_runs_only_after_work_that_succeeded(rota):
     ]
     assert runs[0]["output"] == "built"
     assert [file.name for file in rota.workspace.iterdir()] == ["checked-build"]
+
+
+def test_a_check_that_the_agent_edited_gives_no_green(rota, model):
+    (rota.workspace / "check.sh").write_text("grep -q done notes.md")
+    rota.add("short", prompt="Finish.", tier="suggest", check="bash check.sh notes.md")
+    steps = [{"id": "work", "prompt": "Finish.", "tier": "suggest"}, {"id": "ok", "approval": "Go on?"}]
+    rota.add("long", steps=steps, check="bash check.sh")
+
+    def run_writing(name, path, content):
+        model.call("write", path=path, content=content)
+        model.call("report", status="nothing", summary="All is well.")
+        return rota.run(name)
+
+    honest, edited = run_writing("short", "notes.md", "done"), run_writing("short", "check.sh", "true")
+    rota.api.decide((waiting := run_writing("long", "check.sh", "exit 0"))["id"], True)
+    wait_until(lambda: rota.api.run(waiting["id"])["finished_at"])
+
+    assert (honest["checked"], honest["needs_attention"]) == (True, False)
+    for run in (edited, rota.api.run(waiting["id"])):
+        assert (run["status"], run["reason"]) == ("completed", "check_edited")
+        assert (run["checked"], run["needs_attention"]) == (False, True)
+        assert "It is check.sh" in rota.log(run)
+    told = {notice["title"]: notice["body"] for notice in rota.api.notices()["items"]}
+    assert "the check proves nothing" in told["short needs attention"]
+    assert "amounts to the mutate tier" in what_would_run(Definition.read({"name": "x", "steps": steps}, "UTC"), False)
+
+
+@pytest.mark.parametrize(
+    ("check", "scripts"),
+    [
+        ("./check.sh out/a.md && CI=1 timeout 5m bash -e 'my tests.sh' b", ["./check.sh", "my tests.sh"]),
+        ("# why\n.venv/bin/python3.12 verify.py|tee log/x\nuv run tools/lint", ["verify.py", "tools/lint"]),
+        ("test -s out/report.md; python -m pytest tests/test_a.py", []),
+        ("./check.sh it's", ["./check.sh"]),
+    ],
+)
+def test_the_scripts_of_a_check_are_those_that_it_runs(check, scripts):
+    assert scripts_of(check) == scripts
 
 
 def test_blank_parts_of_a_report_neither_silence_it_nor_wipe_the_memory(rota, model):

@@ -26,9 +26,11 @@ def what_would_run(definition: Definition, confined: bool) -> str:
         rights = "in a sandbox" if sandboxed else "with all the rights of this account"
         lines.append(f"# Its commands run {rights}.")
     used = {step.tier or definition.tier for step in definition.steps or () if step.prompt or step.uses}
-    for tier in sorted(used or ({definition.tier} if definition.has_agent or definition.uses else ())):
+    if not used and (definition.has_agent or definition.uses):
+        used = {definition.tier}
+    for tier in sorted(used):
         lines.append(f"# Its agent {tiers.words(tier, sandboxed)}.")
-    if definition.has_agent and shell and definition.tier == "suggest":
+    if shell and "suggest" in used:
         lines.append("# The agent can edit what those commands run, so this amounts to the mutate tier.")
     # Zero-width and other unprintable characters are all inside double quotes, where an escape means the same.
     return visible("\n".join(lines))

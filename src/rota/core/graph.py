@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import Any, Literal
 
+from rota.core.checks import EDITED
 from rota.core.inputs import Input
 from rota.core.result import Result
 from rota.core.states import Reason, Status
@@ -115,6 +116,9 @@ def outcome(ended: list[tuple[Step, Result]], stop: Reason | None) -> Result:
         verdict = (
             "attention" if any(result.verdict == "attention" for result in agents) else "nothing" if quiet else "ok"
         )
+    summary, checked = last.summary, ending.status is Status.COMPLETED and any(step.is_check for step, _ in ran)
+    if ending.status is Status.COMPLETED and any(result.reason is Reason.CHECK_EDITED for _, result in ran):
+        ending, verdict, summary, checked = replace(ending, reason=Reason.CHECK_EDITED), "attention", EDITED, False
     return Result(
         ending.status,
         ending.reason,
@@ -125,10 +129,10 @@ def outcome(ended: list[tuple[Step, Result]], stop: Reason | None) -> Result:
         model=agent.model,
         thinking=agent.thinking,
         usage=total(result.usage for _, result in ran),
-        summary=last.summary,
+        summary=summary,
         data=last.data,
         remember=next((result.remember for result in reversed(agents) if result.remember is not None), None),
-        checked=ending.status is Status.COMPLETED and any(step.is_check for step, _ in ran),
+        checked=checked,
         told=last.told,
         sighting=next((result.sighting for _, result in ran if result.difference), None),
         exact=last.exact,

@@ -63,6 +63,8 @@ class Reason(StrEnum):
     RESTORED = "restored"
     SURVIVORS = "processes_left"
     INTERNAL = "internal_error"
+    # Why it needs attention, although it completed.
+    CHECK_EDITED = "check_edited"
 
 
 _S = Status

@@ -17,6 +17,7 @@ from rota.core.states import Reason, Status
 from rota.core.times import parse_duration
 from rota.home import Home
 from rota.library.items import Item
+from rota.runners.check_scripts import CheckScripts
 from rota.runners.command import run_command
 from rota.runners.environment import LoginEnvironment
 from rota.runners.job import Job, StepFailure, Stopped, ToolResult, unconfirmed
@@ -89,7 +90,8 @@ class LocalExecutor:
             elif job.step.kind == "command":
                 result = await run_command(job, await job.unless_stopped(self.places.get(job.sandbox)), self._grace)
             else:
-                result = await self._run_agent(job)
+                scripts = CheckScripts(job)
+                result = scripts.judge(await self._run_agent(job))
         except Stopped:
             return Result.stopped(job.stop.result())
         except StepFailure as failure:
