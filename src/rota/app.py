@@ -30,7 +30,7 @@ from rota.daemon.engine import Engine
 from rota.home import Home, open_private, write_private
 from rota.library.scopes import Library
 from rota.runners.local import LocalExecutor
-from rota.service import resuming
+from rota.service import reserve, resuming
 from rota.service.context import Context
 from rota.service.vault import Vaults
 from rota.settings import Settings
@@ -69,13 +69,19 @@ def serve(
     home.create()
     os.environ["ROTA_HOME"] = str(home.root)
     os.chdir("/")  # do not pin the folder that it happened to start in
-    with (
-        _owning(home),
-        contextlib.closing(open_store(home.store, ZoneInfo(settings.timezone))) as db,
-        _tcp_socket(port) as tcp,
-        _unix_socket(home) as unix,
-    ):
-        uvloop.run(_run(home, settings, db, now, tcp, unix, ready, label))
+    with _owning(home), contextlib.ExitStack() as starting:
+        starting.enter_context(reserve.released(home))
+
+        def started(url: str) -> None:
+            ready(url)
+            starting.close()
+
+        with (
+            contextlib.closing(open_store(home.store, ZoneInfo(settings.timezone))) as db,
+            _tcp_socket(port) as tcp,
+            _unix_socket(home) as unix,
+        ):
+            uvloop.run(_run(home, settings, db, now, tcp, unix, started, label))
 
 
 async def _run(

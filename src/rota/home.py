@@ -15,6 +15,7 @@ class Home:
         self.address = self.root / "daemon.json"
         self.socket = self.root / "daemon.sock"
         self.daemon_log = self.root / "daemon.log"
+        self.reserve = self.root / ".reserve"
         self.spare = self.root / "spare"  # sessions that warm Pi processes hold ready
         self.secret_key = self.root / "secret.key"
         self.worktrees = self.root / "worktrees"

@@ -8,6 +8,7 @@ from pathlib import Path
 from rota.core import limits
 from rota.core.times import iso
 from rota.core.views import Count
+from rota.service import reserve
 from rota.service.batches import rounds
 from rota.service.context import Context
 from rota.store import audit, events, opening, runs
@@ -28,9 +29,15 @@ async def check(ctx: Context) -> None:
 
 async def prune(ctx: Context, age: timedelta, dry_run: bool = False) -> Count:
     """Removes finished runs older than `age`, with their logs and sessions. Totals and notices stay."""
-    before, count = iso(ctx.now() - age), 0
     if dry_run:
+        before = iso(ctx.now() - age)
         return {"count": await aside(ctx.db, lambda db: runs.count_prunable(db, before))}
+    with reserve.released(ctx.home):
+        return await _prune(ctx, age)
+
+
+async def _prune(ctx: Context, age: timedelta) -> Count:
+    before, count = iso(ctx.now() - age), 0
     async for _ in rounds(ctx):
         if not (ids := runs.prunable(ctx.db, before, _PRUNE_BATCH)):
             break
