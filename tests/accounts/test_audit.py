@@ -8,7 +8,7 @@ from harness import wait_until
 from people import add_user
 from receivers import Webhook
 
-from rota.api.audit import UNAUDITED
+from rota.api.auditing import UNAUDITED
 from rota.api.server import ROUTES
 from rota.client.allowances import AllowancesClient
 from rota.client.library import LibraryClient

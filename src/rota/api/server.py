@@ -19,10 +19,10 @@ from rota.api import (
     allowances,
     audit,
     automations,
+    daemon,
     fleet,
     imports,
     library,
-    machine,
     machines,
     notices,
     overview,
@@ -35,6 +35,7 @@ from rota.api import (
     webhooks,
 )
 from rota.api.admission import Admission
+from rota.api.auditing import audited
 from rota.api.routing import PUBLIC, Route, context_of, json_response
 from rota.api.unused import hidden
 from rota.core.errors import Invalid, NotFound, RotaError, TooMany
@@ -48,7 +49,7 @@ log = logging.getLogger(__name__)
 PREFIX = "/api/v1"
 METRICS = "/metrics"  # where Prometheus looks by default
 _MODULES = (
-    machine,
+    daemon,
     automations,
     runs,
     overview,
@@ -129,7 +130,7 @@ def _app_for(*routes: Route) -> FastAPI:
     app = FastAPI(openapi_url=None, redirect_slashes=False, exception_handlers=dict.fromkeys(errors, _on_error))
     with hidden("pydantic.v1"):  # it would load all of that, only to see that no parameter is a model of it
         for route in routes:
-            app.add_api_route(PREFIX + route.path, audit.audited(route), methods=[route.method], response_model=None)
+            app.add_api_route(PREFIX + route.path, audited(route), methods=[route.method], response_model=None)
     if not routes:
         app.add_route(f"{PREFIX}/openapi.json", lambda request: json_response(openapi()))
     return app

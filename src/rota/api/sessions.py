@@ -7,7 +7,7 @@ from pydantic import Field
 
 from rota.api.account import Holder
 from rota.api.admission import admission_of, caller_of
-from rota.api.audit import entry_of
+from rota.api.auditing import entry_of
 from rota.api.routing import PUBLIC, USERS, Routes, context_of, read_body
 from rota.core import limits, values
 from rota.core.errors import Invalid
