@@ -33,6 +33,7 @@ def test_runs_are_filtered_and_searched(stopped):
         ({"needs_attention": True}, [bad]),
         ({"since": "2027-01-05T00:00Z"}, [second]),
         ({"since": "2028-01-05T00:00Z"}, []),
+        ({"since": "1h"}, [second]),
         ({"search": "DEPLOY"}, [second, bad, first]),
         ({"search": "deploy cafe", "since": "2027-01-05T00:00Z"}, [second]),
         ({"search": '"broke* (', "status": "failed"}, [bad]),

@@ -1,6 +1,7 @@
 """What the route modules share: how a route is declared, and the parameters that many take."""
 
 import codecs
+import contextlib
 import functools
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
@@ -14,6 +15,7 @@ from pydantic import BaseModel, Field
 from rota.core import limits
 from rota.core.errors import Invalid, NotJson
 from rota.core.policy import EVERYONES, MACHINE, Action, Thing
+from rota.core.times import iso, parse_duration, parse_instant
 from rota.core.validation import checked
 from rota.daemon.engine import Engine
 from rota.request_body import media_type, read_content
@@ -133,3 +135,24 @@ async def _named(name: str, workspace: str | None = None, near: Near = None, use
 
 
 Named = Annotated[Ref, Depends(_named)]
+
+
+async def _since(
+    request: Request,
+    since: Annotated[
+        str | None,
+        Query(max_length=limits.VALUE_CHARS, description="An ISO instant, or a duration like `7d`."),
+    ] = None,
+) -> str | None:
+    if not since:
+        return None
+    ctx = context_of(request)
+    with contextlib.suppress(ValueError, OverflowError):
+        return iso(ctx.now() - parse_duration(since))
+    try:
+        return iso(parse_instant(since, ctx.db.zone))
+    except ValueError:
+        raise Invalid.field("since", f"{since!r} is neither a duration like 7d nor an instant") from None
+
+
+Since = Annotated[str | None, Depends(_since)]

@@ -1,17 +1,28 @@
 """Routes for runs."""
 
 from typing import Annotated
-from zoneinfo import ZoneInfo
 
 from fastapi import Query, Request
 from pydantic import Field
 
-from rota.api.routing import USERS, Cursor, Limit, Named, Near, Offset, Routes, Wait, Whose, context_of, read_body
+from rota.api.routing import (
+    USERS,
+    Cursor,
+    Limit,
+    Named,
+    Near,
+    Offset,
+    Routes,
+    Since,
+    Wait,
+    Whose,
+    context_of,
+    read_body,
+)
 from rota.core import values
 from rota.core.errors import Invalid
 from rota.core.log_views import Log, Session, Transcript
 from rota.core.states import Status
-from rota.core.times import iso, parse_instant
 from rota.core.views import Approval, Count, Diff, Page, Run
 from rota.service import access, approvals, run_files, runs
 from rota.service.stored import Ref
@@ -47,7 +58,7 @@ async def list_runs(
     user: Whose = None,
     status: Annotated[str | None, Query(description="One status, or several with commas between.")] = None,
     needs_attention: bool = False,
-    since: Annotated[str | None, Query(description="An ISO instant.")] = None,
+    since: Since = None,
     search: Annotated[str | None, Query(description="Words, or their beginnings, in the output or error.")] = None,
     cursor: Cursor = None,
     limit: Limit = 50,
@@ -57,10 +68,6 @@ async def list_runs(
     statuses = tuple(dict.fromkeys(values.snake(word) for word in status.split(","))) if status else ()
     if unknown := set(statuses) - set(Status):
         raise Invalid.field("status", f"{min(unknown)!r} is not one of {', '.join(Status)}")
-    try:
-        since = iso(parse_instant(since, ZoneInfo("UTC"))) if since else None
-    except ValueError as error:
-        raise Invalid.field("since", str(error)) from None
     within = access.within(context_of(request), workspace, user)
     only = Filter(None, within, statuses, needs_attention, since, search, brief)
     return await runs.page(

@@ -3,7 +3,6 @@
 import contextlib
 from collections.abc import Iterator
 from copy import copy
-from datetime import UTC, datetime, timedelta
 from itertools import chain
 from typing import Any
 
@@ -13,7 +12,6 @@ from rota.core import limits, states
 from rota.core.errors import Invalid, NotFound
 from rota.core.log_views import Transcript
 from rota.core.run_steps import is_graph, is_within
-from rota.core.times import iso
 from rota.core.views import Page, Run
 from rota.web import export, text
 from rota.web.step_tree import Node, StepTree
@@ -23,7 +21,7 @@ from rota.web.visit import Pages, Visit
 page = Pages()
 ACTIVE = ",".join(states.MOVES)
 _GROUPS = {"active": ACTIVE, "bad": ",".join(sorted(states.BAD))}
-_SINCE = {"1h": timedelta(hours=1), "24h": timedelta(days=1), "7d": timedelta(days=7), "30d": timedelta(days=30)}
+_SINCE = ("1h", "24h", "7d", "30d")
 _ROWS = 50
 _STEP_ROWS = 100
 _MESSAGES = 100
@@ -33,13 +31,13 @@ _LOG_WAIT = 15
 
 def _found(visit: Visit, cursor: str | None, limit: int) -> Page[Run]:
     query = visit.query
-    status, since = query.get("status", ""), _SINCE.get(query.get("since", ""))
+    status = query.get("status", "")
     return visit.client.runs(
         query.get("automation"),
         workspace=visit.workspace,
         status=_GROUPS.get(status, status) or None,
         needs_attention="attention" in query,
-        since=iso(datetime.now(UTC) - since) if since else None,
+        since=query.get("since"),
         search=query.get("search"),
         cursor=cursor,
         limit=limit,
