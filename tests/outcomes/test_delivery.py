@@ -38,7 +38,7 @@ def test_deliver_on_chooses_what_is_sent(rota, hook):
 
 def test_a_502_leaves_the_run_completed_and_is_retried_across_a_restart_under_one_id(rota, hook):
     hook.status = 502
-    rota.api.set_destination("chat", hook.url)
+    rota.api.set_destination("chat", f"{hook.url}?optional=yes")  # with which Apprise calls a failure a success
     rota.add("job", command="echo ran >> runs; echo news", deliver=["chat"])
 
     run = rota.run("job")

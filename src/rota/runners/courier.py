@@ -67,6 +67,7 @@ def send(service: Any, notice: dict[str, str]) -> bool:
         service.headers["Idempotency-Key"] = notice["id"]
     if isinstance(getattr(service, "payload_extras", None), dict):
         service.payload_extras["id"] = notice["id"]
+    service.optional = False  # a URL can set it, and Apprise would then call a failure a success
     title, body = notice["title"], notice["body"]
     if str(service.service_name) in _READ_MARKUP:
         title, body = _inert(title), _inert(body)
