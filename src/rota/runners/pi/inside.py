@@ -35,7 +35,8 @@ class InsideTools:
         self._ids, self._starting = itertools.count(), asyncio.Lock()
         self._line, self._stderr = bytearray(), b""
         self._notes: list[Json] = []
-        self._confirmed, self._ended = True, False
+        self._confirmed, self._ended, self._loaded = True, False, False
+        self.unfit: str | None = None  # why no call can work
 
     async def start(self) -> Running:
         """It loads while the model thinks. A command can kill it, and the next call then starts another."""
@@ -71,7 +72,10 @@ class InsideTools:
             return dict(answer.result())
         if process.exceeded:
             return _failure(over_limit(process.exceeded))
-        return _failure(f"The sandbox ended during this call. {process.error or self._stderr.decode(errors='replace')}")
+        said = process.error or self._stderr.decode(errors="replace")
+        if not self._loaded:
+            self.unfit = f"Pi's tools did not start in the sandbox. {said}"
+        return _failure(f"The sandbox ended during this call. {said}")
 
     async def end(self, grace: float) -> bool:
         """True if every process that was ever inside is confirmed gone."""
@@ -101,6 +105,9 @@ class InsideTools:
                     answer.set_result(_failure("The result is too large."))
 
     def _hear(self, record: Json) -> None:
+        if "loaded" in record:
+            self._loaded = True
+            return
         answer, progress = self._calls[record["id"]]
         if "progress" in record:
             progress(_blocks(record["progress"]))

@@ -128,6 +128,8 @@ class Referee:
         called = self._conversation.called_tools
         if not self._began:
             self._fail(Reason.START, "Rota's guard could not set the session up.")
+        if self._inside and self._inside.unfit:
+            self._fail(Reason.SANDBOX, self._inside.unfit)
         if called and all(tiers.is_above(self._tier, tool) for tool in called):
             tools = " and ".join(dict.fromkeys(called))
             self._fail(
