@@ -1,16 +1,16 @@
 """Settings: `config.toml` in the home, overridden by `ROTA_*` variables."""
 
 import importlib.util
+import json
 import os
 import re
 import tomllib
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, get_origin
 
 import platformdirs
 import tzlocal
-from pydantic import AfterValidator, Field, SecretStr, ValidationError
-from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, ValidationError, model_validator
 
 from rota.core import values
 from rota.core.budget import Dollars, Tokens
@@ -48,8 +48,8 @@ class ToolSettings(values.Keys):
     fetch_allow: FetchAllow = []
 
 
-class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="ROTA_", env_ignore_empty=True, extra="forbid", frozen=True)
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, validate_default=True)
 
     port: int = Field(7682, ge=0, le=65535, description="The port on loopback; 0 picks a free one.")
     public_url: Annotated[str, AfterValidator(_origin)] | None = Field(
@@ -134,16 +134,20 @@ class Settings(BaseSettings):
             return "The settings `temporal_cert` and `temporal_key` go together."
         return None
 
+    @model_validator(mode="before")
     @classmethod
-    def settings_customise_sources(
-        cls,
-        settings_cls: type[BaseSettings],
-        init_settings: PydanticBaseSettingsSource,
-        env_settings: PydanticBaseSettingsSource,
-        dotenv_settings: PydanticBaseSettingsSource,
-        file_secret_settings: PydanticBaseSettingsSource,
-    ) -> tuple[PydanticBaseSettingsSource, ...]:
-        return env_settings, init_settings
+    def _with_variables(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """Not by pydantic-settings, whose command-line and .env parsers would stay in the daemon's memory."""
+        found: dict[str, Any] = {}
+        for key, field in cls.model_fields.items():
+            if text := os.environ.get(variable := f"ROTA_{key.upper()}"):
+                try:
+                    found[key] = json.loads(text) if get_origin(field.annotation) is list else text
+                except ValueError:
+                    raise Invalid(
+                        f'{variable} is a list; write a list in a variable as JSON, like ["a", "b"]'
+                    ) from None
+        return given | found
 
 
 def _place(field: str, text: str) -> str:
@@ -167,8 +171,6 @@ def load_settings(home: Home) -> Settings:
     except ValidationError as error:
         problems = invalid(error.errors(), Settings).problems
         cause = "\n".join(_place(problem["field"], text) + Invalid.of([problem]).message for problem in problems)
-    except SettingsError as error:
-        cause = f'{error}; write a list in a variable as JSON, like ["a", "b"]'
     except tomllib.TOMLDecodeError as error:
         cause = f"{error}{_pasted(text)}"
     except (ValueError, LookupError, Invalid) as error:
