@@ -1,7 +1,6 @@
 """The default back end: fresh namespaces for each program, under the same keeper as one that runs outside."""
 
 import asyncio
-import contextlib
 import os
 import re
 import shlex
@@ -126,6 +125,27 @@ class Bubblewrap:
         talk: bool = False,
         notes: Sink | None = None,
     ) -> Running:
+        if not self._gateway:
+            return await self._enter(argv, env, cwd, stdout, stderr, talk, None)
+        env = {**env, **dict.fromkeys(ADDRESS_VARIABLES, f"http://127.0.0.1:{_DOOR_PORT}")}
+        ours, theirs = socket.socketpair(type=socket.SOCK_STREAM | socket.SOCK_NONBLOCK)
+        with ours, theirs:
+            process = await self._enter(argv, env, cwd, stdout, stderr, talk, theirs)
+            (door,) = socket.recv_fds(ours, 1, 1)[1]  # it was sent before the sandbox was entered
+        os.set_inheritable(door, False)
+        self._gateway.serve(socket.socket(fileno=door), process, notes or stderr)
+        return process
+
+    async def _enter(
+        self,
+        argv: Sequence[str],
+        env: Mapping[str, str],
+        cwd: Path,
+        stdout: Sink,
+        stderr: Sink,
+        talk: bool,
+        for_door: socket.socket | None,
+    ) -> Running:
         entered, before = asyncio.get_running_loop().create_future(), bytearray()
 
         def hear(data: bytes) -> None:
@@ -138,32 +158,23 @@ class Bubblewrap:
                 stderr(data)
 
         env = {**self.env, **env}
-        if self._gateway:
-            env |= dict.fromkeys(ADDRESS_VARIABLES, f"http://127.0.0.1:{_DOOR_PORT}")
         outside = {f"ROTA_IN_{index}": f"{name}={value}" for index, (name, value) in enumerate(env.items())}
         outside |= {MARKER: env[MARKER]} if MARKER in env else {}
         most = self._settings.sandbox_bytes, self._settings.sandbox_processes
-        with contextlib.ExitStack() as stack:
-            with self.layout.writable() as opened:
-                fds, script = list(opened.values()), _limits(self._settings) + _ENTER
-                if self._gateway:
-                    ours, theirs = map(stack.enter_context, socket.socketpair())
-                    fds, script = [*fds, theirs.fileno()], _open_door(3 + len(fds)) + script
-                line = [self._bwrap, *self._arguments(list(opened)), "--", _bash(), "--norc", "-c", script, "sandbox"]
-                process = self._keepers.start(
-                    [*line, str(cwd), *argv], outside, Path("/"), stdout, hear, talk=talk, fds=fds, most=most
-                )
-            try:
-                await asyncio.wait([entered, process.exited], timeout=_PATIENCE, return_when=asyncio.FIRST_COMPLETED)
-            finally:
-                if not entered.done():
-                    await process.end(0)  # which also reads the rest of stderr
+        with self.layout.writable() as opened:
+            fds, script = list(opened.values()), _limits(self._settings) + _ENTER
+            if for_door:
+                fds, script = [*fds, for_door.fileno()], _open_door(3 + len(fds)) + script
+            line = [self._bwrap, *self._arguments(list(opened)), "--", _bash(), "--norc", "-c", script, "sandbox"]
+            line += [str(cwd), *argv]
+            process = self._keepers.start(line, outside, Path("/"), stdout, hear, talk=talk, fds=fds, most=most)
+        try:
+            await asyncio.wait([entered, process.exited], timeout=_PATIENCE, return_when=asyncio.FIRST_COMPLETED)
+        finally:
             if not entered.done():
-                raise unavailable(_explained(str(process.error or before.decode(errors="replace").strip())))
-            if self._gateway:
-                (door,) = socket.recv_fds(ours, 1, 1)[1]  # it was sent before the sandbox was entered
-                os.set_inheritable(door, False)
-                self._gateway.serve(socket.socket(fileno=door), process, notes or stderr)
+                await process.end(0)  # which also reads the rest of stderr
+        if not entered.done():
+            raise unavailable(_explained(str(process.error or before.decode(errors="replace").strip())))
         return process
 
     def _arguments(self, opened: list[str]) -> list[str]:

@@ -72,7 +72,7 @@ async def _copy(reader: StreamReader, writer: StreamWriter, is_answer: bool = Fa
             writer.write(data)
             await writer.drain()
         writer.write_eof()
-    except _BROKEN:
+    except (*_BROKEN, NotImplementedError):  # TLS, to a company's proxy, cannot close one way only
         writer.close()
 
 
