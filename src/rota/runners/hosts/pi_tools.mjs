@@ -38,6 +38,7 @@ async function loadWhole() {
 
 const moduleOf = pi.version === KNOWN_PI ? loadApart() : await loadWhole();
 send({ loaded: true });
+Promise.resolve(moduleOf("bash")).catch(() => {}); // while the model thinks; a call reports any failure
 
 async function call({ id, tool, input, model }) {
   try {
