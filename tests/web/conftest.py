@@ -8,13 +8,15 @@ from playwright.sync_api import expect, sync_playwright
 from rota.web.signin import Signer
 
 expect.set_options(timeout=30_000)
+# The shell is the same engine without the browser's own windows, which cost more than our pages do.
+PROGRAMS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 
 @pytest.fixture(scope="module")
 def browser():
     """For one module at a time: Playwright runs an event loop in this thread, which other tests may want."""
-    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    program = next(filter(None, map(shutil.which, PROGRAMS)), None)
     if not program:
         pytest.skip("Chromium is not on PATH")
     with sync_playwright() as playwright:
