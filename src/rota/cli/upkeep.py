@@ -21,8 +21,10 @@ def backup_command(path: str | None, with_key: bool, as_json: bool) -> None:
     PATH is a new file, or a folder. Default: `backups` in Rota's home. A name that ends in .db gets the store alone.
     The key to the secrets is left out. It never changes, so keep one copy of it, apart from the backups.
     """
+    from rich.filesize import decimal
+
     backup = connect().back_up(daemon_path(path) if path else None, with_key)
-    answer(as_json, backup, f"Backed up to {backup['path']} ({backup['bytes'] / 1e6:,.1f} MB).")
+    answer(as_json, backup, f"Backed up to {backup['path']} ({decimal(backup['bytes'])}).")
     if backup["key"] and not as_json:
         say(f"Its secrets open only with {backup['key']}. Keep a copy of that elsewhere, as in a password manager.")
     for file in backup["left_out"]:

@@ -14,9 +14,9 @@ from zoneinfo import ZoneInfo
 
 from rota import archive
 from rota.core.daemon_views import Backup
-from rota.core.errors import Forbidden, Invalid, Refused, StoreFailure, Unavailable
+from rota.core.errors import Invalid, Refused, StoreFailure, Unavailable
 from rota.home import Home, open_private, write_private
-from rota.service import backup_keys, bounds, upkeep
+from rota.service import access, backup_keys, bounds, upkeep
 from rota.service.context import Context
 from rota.store import opening, restored, since_backup
 
@@ -28,8 +28,8 @@ async def back_up(ctx: Context, path: str | None, with_key: bool) -> Backup:
     target = Path(path) if path else ctx.home.backups
     if not target.is_absolute():
         raise Invalid.field("path", f"{path!r} is not a full path")
-    if path and ctx.actor.is_agent:
-        raise Forbidden("Only a person can choose where a backup goes: it holds what agents are kept from.")
+    if path:  # it holds what agents are kept from
+        access.require_person(ctx, "choose where a backup goes")
 
     def go_on() -> None:
         if ctx.bells.closing:
