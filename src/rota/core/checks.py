@@ -1,6 +1,5 @@
 """Which scripts a `check` runs. If the agent has changed one, that the check passed is only the agent's word."""
 
-import os
 import re
 import shlex
 
@@ -25,7 +24,7 @@ def scripts_of(check: str) -> list[str]:
             expects = ""
         elif not expects or _BEFORE_A_COMMAND.fullmatch(word):
             continue
-        elif _INTERPRETER.fullmatch(os.path.basename(word)):
+        elif _INTERPRETER.fullmatch(word.rpartition("/")[2]):
             expects = "script"
         else:
             scripts += [word] if expects == "script" or "/" in word else []
