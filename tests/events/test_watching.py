@@ -48,7 +48,9 @@ def test_a_file_gets_one_run_however_it_arrives(rota):
     (rota.workspace / "old/there.txt").write_text("before")
     old, slow, saved, names = (watch(rota, name) for name in ("old", "slow", "saved", "names"))
     deep = watch(rota, "deep", "deep/**/*.txt", command="true")
+    watch(rota, "top", "*.md", command='[ "$FILE" = sample ] || cat "$FILE"')
 
+    (rota.workspace / "--version=.md").write_text("its content")
     (deep / "a/b").mkdir(parents=True)
     (deep / "a/b/c.txt").touch()
     (deep / "a/b/other.md").touch()
@@ -67,6 +69,7 @@ def test_a_file_gets_one_run_however_it_arrives(rota):
     assert paths(rota, "saved", 1) == ["saved/note.txt"]
     assert paths(rota, "deep", 1) == ["deep/a/b/c.txt"]
     assert sorted(run["output"] for run in rota.fired("names", 4)) == sorted(f"names/{name}" for name in odd)
+    assert rota.fired("top", 1)[0]["output"] == "its content"
     assert not (rota.workspace / "owned").exists()
     assert paths(rota, "old") == []
     (old / "there.txt").write_text("after")

@@ -126,7 +126,8 @@ class Watch:
         chain_of = cache(partial(_chain_of, ctx, self.id))
         with ctx.db.transaction():
             for path in paths:
-                change, event = self._changes[path], dict[str, Any](path=path)
+                change = self._changes[path]
+                event: dict[str, Any] = {"path": f"./{path}" if path[0] == "-" else path}  # or it would be an option
                 own, beside = (
                     [*dict.fromkeys(each.run["id"] for each in steps if each.covers(change.earliest, change.latest))]
                     for steps in (work, others)
@@ -137,7 +138,7 @@ class Watch:
                     event["beside"] = beside[:_MOST_BESIDE]
                 if own or beside:
                     event["chain"] = chain_of(*own[:1] or event["beside"])
-                loops = echoes.is_loop([*event.get("chain", []), path], always_writes)
+                loops = echoes.is_loop([*event.get("chain", []), event["path"]], always_writes)
                 run = occurrences.enqueue(ctx, automation, "watch", new_id(), event)
                 if run and loops:
                     why = (
@@ -169,7 +170,7 @@ class Watch:
     def _always_writes(self, automation: Row, work: list[_Work], scan: Scan, tests_too: bool) -> bool:
         """Whether a watched file changed during each completed run of its present behaviour."""
         events = watched.latest_events(self._ctx.db, self.id, _STEPS_RECALLED + limits.QUEUED_EVENTS)
-        disturbed, taken = {event["during"] for event in events}, {event["path"] for event in events}
+        disturbed, taken = {event["during"] for event in events}, {event["path"].removeprefix("./") for event in events}
         # Files that have had no event: those that wait for one, and those that were there at the start.
         times = [(change.earliest, change.latest) for change in self._changes.values()]
         times += [(file.changed, file.changed) for path, file in scan.files.items() if path not in taken]
