@@ -17,6 +17,7 @@ _PAUSED_BY = {
     "library": "paused (a library item changed)",
     "failures": "paused (it kept failing)",
     "rights": "paused (its owner's rights changed)",
+    "unshared": "paused (it would leave its sandbox)",
     "restore": "paused (restored from a backup)",
 }
 _HELD = {

@@ -1,10 +1,13 @@
 """What becomes of a person's automations and runs when their rights shrink. Each joins the caller's transaction."""
 
-from collections.abc import Callable
+import contextlib
+import shlex
+from collections.abc import Callable, Iterator
 from functools import partial
 
-from rota.core.states import EXECUTING
-from rota.service import access, gate, lone_calls, occurrences, stored, telling, workspaces
+from rota.core.errors import Invalid
+from rota.core.states import EXECUTING, Status
+from rota.service import access, gate, lone_calls, occurrences, sandboxing, stored, telling, workspaces
 from rota.service import runs as run_service
 from rota.service.context import Context
 from rota.store import automations, deliveries, runs
@@ -43,6 +46,34 @@ def narrow(ctx: Context, user: int) -> int:
                 telling.tell(ctx, row, "paused", f"{row['name']} is paused", why)
                 paused += 1
     return paused
+
+
+@contextlib.contextmanager
+def holding_what_leaves_the_sandbox(ctx: Context, folder: str) -> Iterator[None]:
+    """Around a change after which no Member may write there. What they wrote would then run with full rights."""
+    sandboxed = [row for row in automations.reaching(ctx.db, folder) if _is_sandboxed(ctx, row)]
+    yield
+    for row in sandboxed:
+        if _is_sandboxed(ctx, row) or (row := automations.get(ctx.db, row["id"]))["kind"] == "reminder":
+            continue
+        if occurrences.listens(row):
+            gate.hold(ctx, row["id"], "unshared")
+            why = (
+                f"It would now run outside the sandbox, on what a Member could change in {folder}. Look that over, "
+                f"and then run `rota enable {shlex.quote(row['name'])}`."
+            )
+            telling.tell(ctx, row, "paused", f"{row['name']} is paused", why)
+        _cancel(ctx.for_owner(row), row, lambda run: run["status"] != Status.QUEUED or run["trigger"] == "manual")
+
+
+def _is_sandboxed(ctx: Context, row: Row) -> bool:
+    """For its folders or its own wish. A Member's library items are no concern here."""
+    try:
+        return bool(sandboxing.sandbox_of(ctx.of(row["owner"]), row["workspace_path"], (), stored.definition_of(row)))
+    except stored.Unreadable:
+        return False
+    except Invalid:  # it is due one, and cannot run inside
+        return True
 
 
 def _is_forbidden(ctx: Context, run: Row) -> bool:

@@ -86,7 +86,7 @@ def _exposes(ctx: Context, place: Row, pi: AgentFolder) -> str | None:
 def unshare(ctx: Context, workspace: str, name: str) -> Share:
     """A Member keeps their history. What they ran there is paused, and what is under way is cancelled."""
     place, user = _find(ctx, workspace), people.find(ctx, name)
-    with ctx.db.transaction():
+    with ctx.db.transaction(), rights.holding_what_leaves_the_sandbox(ctx, place["path"]):
         if not shares.remove(ctx.db, workspace, user["id"]):
             raise NotFound(f"{place['path']} is not shared with {user['name']}. `rota shares` lists what is.")
         rights.narrow(ctx, user["id"])

@@ -97,6 +97,12 @@ def of_owner(db: Database, owner: int) -> list[Row]:
     return db.all(f"{_JOINED} WHERE {among('a.workspace', owner, '?')}", (owner,))
 
 
+def reaching(db: Database, folder: str) -> list[Row]:
+    """Those that work in this folder, above it or below it, and any with `allow_paths`."""
+    overlap = "instr(?1 || '/', rtrim(w.path, '/') || '/') = 1 OR instr(w.path, ?1 || '/') = 1"
+    return db.all(f"""{_JOINED} WHERE {overlap} OR instr(r.definition, '"allow_paths"')""", (folder,))
+
+
 def owner_of(db: Database, id: str) -> int:
     return int(db.one("SELECT owner FROM automations WHERE id = ?", (id,))[0])
 
