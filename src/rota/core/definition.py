@@ -82,7 +82,7 @@ class Definition(values.Keys):
     worktree: bool = _key("Run in a fresh git worktree; changes end on a branch.", False)
     sandbox: bool = _key("Run all of it in a sandbox, away from your other files.", False)
     network: bool = _key("Let it reach public addresses from a sandbox.", False)
-    host_network: bool = _key("Give its sandbox this machine's own network. Not for a Member, or their code.", False)
+    host_network: bool = _key("Give its sandbox this machine's own network, private addresses included.", False)
     runs_on: values.Label | None = _key("The label of the workers that execute its steps. Default: this machine.")
     secrets: values.Variables = _key("Stored secrets that it gets as variables.", [])
     budget: Budget | None = _key("US dollars, like run=0.50,day=5. Default: $5 a run and $25 a day.")

@@ -37,6 +37,7 @@ _SHOWN_APART = (
     "timeout",
     "sandbox",
     "network",
+    "host_network",
 )
 
 
