@@ -64,6 +64,16 @@ def test_a_broken_answer_is_charged_for_what_it_wrote_and_a_paused_one_is_no_res
     assert ending(rota.run("job")) == ("failed", "no_answer")
 
 
+def test_a_call_that_the_provider_took_and_then_dropped_in_silence_is_not_free(rota, model):
+    rota.add("job", prompt="word " * 16_000)  # 20,000 tokens, at $3 a million
+    model.answer("", pause=0.3, cut=True)
+
+    run = rota.run("job")
+
+    assert (run["status"], run["usage"]["partial"]) == ("completed", True)
+    assert 60_000 < rota.show("job")["spending"]["today_micros"] < 70_000
+
+
 def test_what_a_subagent_reports_counts_against_the_budget(rota, model):
     usage = {"input": 10, "output": 5, "cacheRead": 0, "cacheWrite": 0, "totalTokens": 15, "cost": {"total": 2}}
     result = json.dumps({"content": [{"type": "text", "text": "Asked."}], "details": {}, "usage": usage})

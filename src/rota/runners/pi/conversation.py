@@ -37,6 +37,7 @@ class Conversation:
         self.bill = Bill(job.meter, state["model"])
         self.report: Report | None = None
         self._last: Json = {}
+        self._accepted = False  # the provider has taken the latest call
         self._progress_at = 0.0
         self.failure: StepFailure | None = None  # set when Rota itself ends the agent's turn
         self.used_tools = False
@@ -66,6 +67,8 @@ class Conversation:
                 self.bill.call_writes(delta)
                 if kind == "text_delta":
                     log.stream(self._step, "text", delta)
+            case {"type": "message_start", "message": {"role": "assistant"} as message}:
+                self._accepted = message.get("stopReason") == "pending"
             case {"type": "message_end", "message": {"role": "assistant"} as message}:
                 self._answered(message)
             case {"type": "message_end", "message": {"role": "toolResult", "usage": usage}}:
@@ -121,8 +124,8 @@ class Conversation:
         if text_of(message.get("content")):
             self._job.log.stream(self._step, "text", "\n")
             self._job.log.flush(self._step)
-        if no_usage and ended == "error" and not message.get("content"):
-            self.bill.call_refused()  # before any answer began, which providers do not bill
+        if no_usage and ended == "error" and not message.get("content") and not self._accepted:
+            self.bill.call_refused()  # which providers do not bill
             return
         self.bill.call_ends(message.get("usage"), whole=ended not in _BROKEN_OFF)
         self._model = f"{message['provider']}/{message.get('responseModel') or message['model']}"
