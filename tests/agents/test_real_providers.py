@@ -92,18 +92,20 @@ def test_a_run_that_is_stopped_while_pi_renews_a_login_does_not_lose_the_login(s
     provider = {"baseUrl": model.url, "api": "openai-completions", "models": [MODEL]}
     file = extension(
         stopped.folder / "plan.ts",
-        f"""pi.registerProvider("plan", {{...{json.dumps(provider)}, oauth: {{
+        f"""const stopped = new Promise((resolve) => pi.on("agent_settled", () => resolve()));
+        pi.registerProvider("plan", {{...{json.dumps(provider)}, oauth: {{
           name: "Plan", login: async () => ({{}}), getApiKey: (login) => login.access,
           async refreshToken() {{
             fs.writeFileSync("{spent}", "");
-            await new Promise((resolve) => setTimeout(resolve, 1000));
+            await stopped;
+            await new Promise((resolve) => setTimeout(resolve, 2000));
             return {{access: "new", refresh: "renewed", expires: Date.now() + 3600_000}};
           }},
         }}}});""",
     )
     with editing(stopped, "auth.json") as logins:
         logins["plan"] = {"type": "oauth", "access": "old", "refresh": "old", "expires": 0}
-    rota = stopped.start(model_extensions=json.dumps([str(file)]))
+    rota = stopped.start(stop_grace="1s", model_extensions=json.dumps([str(file)]))
     rota.add("job", prompt="Work.", model="plan/big")
     model.hold()
     run = rota.api.start("job")

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import os
-import time
 import uuid
 from collections.abc import Coroutine
 from datetime import UTC, datetime
@@ -21,7 +20,6 @@ _GUARD_COMMAND = "rota-unattended"
 _START_PATIENCE = 60  # a stale lock on Pi's auth.json holds its start up for half a minute
 _REPLY_PATIENCE = 5
 _EXIT_GRACE = 2.0
-_LOCK_POLL = 0.05
 
 
 def _in_background(work: Coroutine[None, None, None]) -> asyncio.Task[None]:
@@ -103,16 +101,12 @@ class Spare:
 
     async def end(self, grace: float = _EXIT_GRACE) -> bool:
         self.prepared.cancel()
-        await self._let_login_be_saved()
+        # Pi finishes a renewal before it quits. Killed sooner, it would have spent the old token and lost the new.
+        if self.launch.folder.may_be_renewing_a_login():
+            grace = max(grace, RENEWAL_SECONDS)
         confirmed = await self.rpc.process.end(grace)
         self._forget_session()
         return confirmed
-
-    async def _let_login_be_saved(self) -> None:
-        """Pi would quit in the middle of a renewal. The old token is spent by then, so the user would be logged out."""
-        exited, give_up = self.rpc.process.exited, time.monotonic() + RENEWAL_SECONDS
-        while not exited.done() and self.launch.folder.may_be_renewing_a_login() and time.monotonic() < give_up:
-            await asyncio.wait([exited], timeout=_LOCK_POLL)
 
     async def leave(self) -> bool:
         """Ends Pi, and lets what it started live on."""
