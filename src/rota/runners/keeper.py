@@ -51,11 +51,14 @@ def _scanned_children() -> Callable[[int], list[int]]:
     return lambda pid: by_parent.get(pid, [])
 
 
-def _descendants() -> list[int]:
+def _descendants(enough: int = sys.maxsize) -> list[int]:
+    """The nearest first. A tree can grow faster than it is walked, so a count of it stops at `enough`."""
     children = _listed_children if _LISTS_CHILDREN else _scanned_children()
     found = [os.getpid()]
     for pid in found:
         found += children(pid)
+        if len(found) > enough:
+            break
     return found[1:]
 
 
@@ -113,7 +116,7 @@ class Keeper:
     def hold_to_limits(self) -> None:
         if self.most and time.monotonic() >= self.look_at:
             self.look_at = time.monotonic() + _LOOK_SECONDS
-            if setting := excess(pids := _descendants(), *self.most):
+            if setting := excess(pids := _descendants(enough=2 * self.most[1]), *self.most):
                 self.send(setting, 1)
                 for pid in pids:  # among the first is the sandbox's init, with which the kernel ends all inside
                     with contextlib.suppress(OSError):
