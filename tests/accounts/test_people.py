@@ -1,3 +1,6 @@
+import sqlite3
+from contextlib import closing
+
 import pytest
 from harness import instant, wait_until
 from people import Person, add_user
@@ -140,6 +143,30 @@ def test_an_agent_manages_nobody_and_makes_no_token(server):
     ):
         with pytest.raises(Forbidden, match="agent"):
             attempt()
+
+
+def test_a_removed_person_leaves_only_their_files_and_history(server):
+    lea, admin = add_user(server, "lea"), add_user(server, "remover", "owner")
+    server.cli("share", server.workspace, "lea")
+    lea.api.set_secret("KEY", "her value")
+    lea.add("note", notify="Hello", every="1h", secrets=["KEY"])
+    run = lea.run("note")
+    (lea.workspace / "hers").touch()
+    assert "Super Admin" in admin.cli("user", "rm", "lea", code=1).stderr
+    assert "last Super Admin" in server.cli("user", "rm", "owner", code=1).stderr
+
+    assert str(lea.workspace) in server.cli("user", "rm", "lea").stdout
+
+    assert "lea" not in [user["name"] for user in server.json("user", "list")]
+    assert "lea" not in [budget["user"] for budget in server.json("budget")]
+    assert server.json("list", "--user", "lea") == server.json("shares") == []
+    assert server.api.run(run["id"])["owner"] == "lea" and (lea.workspace / "hers").exists()
+    assert server.json("audit", "--action", "remove_user")[0]["subject"] == "lea"
+    with closing(sqlite3.connect(server.home.store)) as store:
+        kept = "SELECT 1 FROM sealed WHERE owner = ?1 UNION SELECT 1 FROM credentials WHERE user = ?1"
+        assert store.execute(kept, (lea.id,)).fetchall() == []
+    assert "Nobody is named" in server.cli("user", "enable", "lea", code=1).stderr
+    assert "was removed" in server.cli("user", "add", "Lea", code=1).stderr
 
 
 def test_disabling_ends_access_at_once_and_pauses_their_automations(server):

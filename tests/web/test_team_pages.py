@@ -122,6 +122,13 @@ def test_each_visitor_sees_their_own_things_and_a_super_admin_whose_they_are(rot
     expect(page.get_by_role("heading", level=1)).to_contain_text("bobs-job bob")
     assert (bob.show("bobs-job")["notify"], bob.show("bobs-job")["workspace"]) == ("Changed", job["workspace"])
 
+    add_user(rota, "leaver")
+    page.goto("/people/leaver")
+    for button in ("Disable", "Yes, disable", "Remove", "Yes, remove"):
+        press(page, button)
+    expect(page).to_have_url(f"{rota.url}/people")
+    expect(page.locator("main").get_by_role("link", name="leaver")).to_have_count(0)
+
     page.goto(link_of(bob))
     page.get_by_role("link", name="Stay owner").click()
     expect(page.get_by_label("Menu")).to_contain_text("owner")

@@ -103,6 +103,7 @@ OTHERS = [
     Command("user invite {new_user[name]}"),
     Command("user role {new_user[name]} admin"),
     Command("user disable {new_user[name]}"),
+    Command("user rm {new_user[name]}"),
     Command("user enable {new_disabled}"),
     Command("account password", "{password}", token="{new_user[token]}"),
     Command("account token add {new_name}"),

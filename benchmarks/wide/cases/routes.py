@@ -160,6 +160,7 @@ OTHERS = [
     Api("PATCH /users/{new_user[name]}", {"role": "admin"}),
     Api("POST /users/{new_user[name]}/invitation"),
     Api("POST /users/{new_user[name]}/disable"),
+    Api("DELETE /users/{new_user[name]}"),
     Api("POST /users/{new_disabled}/enable"),
     Api("POST /tokens", {"label": "{new_name}"}),
     Api("DELETE /tokens/{new_token[id]}"),

@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import Request
 from pydantic import AfterValidator, Field
 
-from rota.api.routing import ADMINS, Routes, context_of, read_body
+from rota.api.routing import ADMINS, SUPER_ADMINS, Routes, context_of, read_body
 from rota.core import limits, values
 from rota.core.people_views import Link, NewUser, User
 from rota.core.policy import Role
@@ -57,6 +57,14 @@ async def invite_user(request: Request, name: str) -> Link:
 @route("PATCH", "/users/{name}", ADMINS, takes=NewRole)
 async def change_role(request: Request, name: str) -> User:
     return people.set_role(context_of(request), name, (await read_body(request, NewRole)).role)
+
+
+@route("DELETE", "/users/{name}", SUPER_ADMINS)
+async def remove_user(request: Request, name: str) -> User:
+    """Deletes their automations, secrets and ways in. Their files, their history and their name stay."""
+    from rota.service import leaving
+
+    return leaving.remove(context_of(request), name)
 
 
 @route("POST", "/users/{name}/disable", ADMINS)

@@ -2,6 +2,7 @@
 
 import click
 
+from rota.cli.asking import confirm, should_ask, yes_option
 from rota.cli.common import connect, json_option
 from rota.cli.showing import local
 from rota.cli.terminal import State, answer, fields, print_json, say, table
@@ -88,6 +89,21 @@ def disable_user(name: str, as_json: bool) -> None:
     """End their access, and pause their automations."""
     user = PeopleClient(connect()).disable(name)
     answer(as_json, user, f"Disabled {user['name']}, and paused their automations.")
+
+
+@user_command.command("rm")
+@click.argument("name")
+@yes_option
+@json_option
+def remove_user(name: str, yes: bool, as_json: bool) -> None:
+    """Remove them for good, with their automations and secrets.
+
+    Their files and their history stay, so the name cannot be used again. This needs a Super Admin.
+    """
+    if should_ask(yes):
+        confirm(f"Remove {name} for good, and delete their automations and secrets?")
+    user = PeopleClient(connect()).remove(name)
+    answer(as_json, user, f"Removed {user['name']}. Their history stays, and so do their files in {user['home']}.")
 
 
 @user_command.command("enable")

@@ -28,6 +28,9 @@ class PeopleClient:
     def enable(self, name: str) -> User:
         return self._request("POST", f"users/{path_part(name)}/enable")
 
+    def remove(self, name: str) -> User:
+        return self._request("DELETE", f"users/{path_part(name)}")
+
     def account(self) -> Account:
         return self._request("GET", "account")
 

@@ -45,11 +45,11 @@ def takes_passwords(ctx: Context) -> bool:
 
 
 def listed(ctx: Context) -> Page[User]:
-    return {"items": [view(ctx, user) for user in users.listed(ctx.db)], "next": None}
+    return {"items": [view(ctx, user) for user in users.present(ctx.db)], "next": None}
 
 
 def find(ctx: Context, name: str) -> Row:
-    if not (user := users.named(ctx.db, name)):
+    if not (user := users.named(ctx.db, name)) or user["removed_at"]:
         raise NotFound(f"Nobody is named {name[:100]!r}. `rota user list` shows who is here.")
     return user
 
@@ -68,9 +68,11 @@ def require_rank(ctx: Context, role: Role) -> None:
 def add(ctx: Context, name: str, role: Role, with_token: bool) -> NewUser:
     require_rank(ctx, role)
     with ctx.db.transaction():
-        if taken := users.named(ctx.db, name):
+        if (taken := users.named(ctx.db, name)) and taken["removed_at"]:
+            raise Conflict(f"{taken['name']} was removed, and history still has that name. Choose another.")
+        if taken:
             raise Conflict(f"There is a user named {taken['name']} already. Names are the same in any letter case.")
-        if users.count(ctx.db) >= limits.USERS:
+        if len(users.present(ctx.db)) >= limits.USERS:
             raise Refused(f"There are {limits.USERS:,} users, which is the limit.")
         user, home = users.add(ctx.db, name, role), ctx.home.user_home(name)
         if access.is_confined(ctx.of(user["id"])):  # they choose their automations' budgets, and how many there are
@@ -151,7 +153,7 @@ def disable(ctx: Context, name: str) -> User:
     """Their tokens work again when they are enabled. Their sessions and invitations do not."""
     user = _managed(ctx, name)
     if user["id"] == ctx.actor.user:
-        raise Refused("You cannot disable your own account. Another admin can.")
+        raise Refused("You cannot disable or remove your own account. Another admin can.")
     with ctx.db.transaction():
         user = users.change(ctx.db, user["id"], disabled_at=user["disabled_at"] or ctx.stamp())
         credentials.end_all(ctx, user, "session", "invitation", "link")

@@ -27,7 +27,7 @@ def _view(ctx: Context, user: Row) -> UserBudget:
 def listed(ctx: Context) -> Page[UserBudget]:
     seen = (
         user
-        for user in users.listed(ctx.db)
+        for user in users.present(ctx.db)
         if user["id"] == ctx.actor.user or allows(ctx.actor, "see", Thing("person", role=user["role"]))
     )
     return {"items": [_view(ctx, user) for user in seen], "next": None}

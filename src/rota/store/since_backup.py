@@ -22,6 +22,7 @@ UPDATE users SET
     password = later.password,
     last_seen_at = coalesce(later.last_seen_at, users.last_seen_at),
     disabled_at = coalesce(users.disabled_at, later.disabled_at),
+    removed_at = coalesce(users.removed_at, later.removed_at),
     role = iif({_RANK.format("later")} < {_RANK.format("users")}, later.role, users.role),
     day_budget_micros = {_LOWER.format("day_budget_micros")},
     month_budget_micros = {_LOWER.format("month_budget_micros")}

@@ -30,6 +30,10 @@ def these(db: Database, ids: Iterable[int]) -> list[Row]:
     return db.all("SELECT id, name, role FROM users WHERE id IN (SELECT value FROM json_each(?))", (str(list(ids)),))
 
 
+def present(db: Database) -> list[Row]:
+    return db.all("SELECT * FROM users WHERE removed_at IS NULL ORDER BY name")
+
+
 def count(db: Database) -> int:
     return int(db.one("SELECT count(*) FROM users")[0])
 

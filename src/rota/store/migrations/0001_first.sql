@@ -6,6 +6,7 @@ CREATE TABLE users (
     role TEXT NOT NULL,
     password TEXT,                 -- its argon2 hash
     disabled_at TEXT,
+    removed_at TEXT,               -- disabled for good, and not listed
     last_seen_at TEXT,
     day_budget_micros INTEGER,     -- for all of their automations together
     month_budget_micros INTEGER

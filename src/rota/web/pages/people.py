@@ -74,6 +74,9 @@ def change(visit: Visit) -> Response:
                 people.disable(name)
             case "enable":
                 people.enable(name)
+            case "remove":
+                people.remove(name)
+                return visit.redirect(visit.to("/people"))
             case _:
                 revoke(visit)
     except RotaError as error:
