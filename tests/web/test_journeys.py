@@ -182,6 +182,7 @@ def test_a_bad_address_or_a_refused_action_says_why(rota, http):
         ("/runs.csv?automation=gone", 404, "gone"),
         (f"/runs/{run}?offset=-1", 422, "whole number"),
         ("/static/1/server.py", 404, "no such file"),
+        ("/library?path=x&self=y", 200, "web_fetch"),
         ("/?period=never&span=x&workspace=gone", 200, "Nothing is on the rota"),
     ]:
         reply = http.get(path)

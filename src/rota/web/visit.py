@@ -153,7 +153,7 @@ class Visit:
         self._stats = self.client.stats(self.workspace, period)
         return self._stats
 
-    def to(self, path: str, **query: object) -> str:
+    def to(self, path: str, /, **query: object) -> str:
         """A link that stays on the chosen machine, and with the chosen person and workspace."""
         if self.machine:  # the ids in a path are that machine's words, and must not aim a form at anything else
             path = "/nowhere" if leaves_its_folder(path) else quote(path, safe="/%")
@@ -161,7 +161,7 @@ class Visit:
         given = {key: value for key, value in wanted.items() if value}
         return f"{path}?{urlencode(given)}" if given else path
 
-    def here(self, **changes: object) -> str:
+    def here(self, /, **changes: object) -> str:
         return self.to(self.request.url.path, **{**self.query, **changes})
 
     def fragment(self, template: str, status: int = 200, /, **values: Any) -> Response:
