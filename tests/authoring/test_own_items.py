@@ -54,6 +54,18 @@ def test_a_check_gives_the_line_of_a_syntax_error_in_each_language(rota):
     assert library.edit(ItemRef("tool", "in_typescript"), broken["digest"], {file: sound})["problems"] == []
 
 
+def test_a_bash_tool_with_carriage_returns_says_so_and_is_not_run(rota):
+    script = Path(LibraryClient(rota.api).create("tool", "hello", language="bash")["folder"], "main.sh")
+    for text in ("#!/bin/bash\recho hello\r", "#!/bin/bash\necho hello\r\n"):
+        script.write_bytes(text.encode())
+        for command in ("library check hello", "tool run hello"):
+            said = rota.cli(*command.split(), code=1)
+            assert "save it with LF line ends" in said.stdout + said.stderr
+
+    rota.cli("library", "edit", "hello", "main.sh", "--from", "-", input="#!/bin/bash\recho hello\r\n")
+    assert rota.cli("tool", "run", "hello").stdout == "hello\n"
+
+
 def test_an_agents_shell_can_look_but_not_change_or_run(rota):
     library, agent = LibraryClient(rota.api), LibraryClient(Client(rota.home, as_agent=True))
     made, ref = library.create("workflow", "mine"), ItemRef("workflow", "mine")

@@ -132,6 +132,13 @@ def _with_language(tool: Tool, folder: Folder) -> Tool:
     return tool.model_copy(update={"language": language})
 
 
+def line_end_problem(script: Path, code: bytes) -> str | None:
+    """Bash takes a carriage return for part of a word. After a `#!` line that ends in one alone, it runs nothing."""
+    if b"\r\n" not in code and b"\r" not in code.partition(b"\n")[0]:
+        return None
+    return f"{script} has Windows or old Mac line ends, which bash misreads; save it with LF line ends"
+
+
 def digest_of(item: Item) -> str:
     """Of every file in it. Rota's own items all give the same, so that an upgrade pauses nothing."""
     if item.scope == "native":

@@ -18,7 +18,7 @@ from rota.core.sandbox import Sandbox
 from rota.core.states import Reason
 from rota.core.times import duration_words
 from rota.disk import Disk
-from rota.library.items import ENTRY_FILES, Item
+from rota.library.items import ENTRY_FILES, Item, line_end_problem
 from rota.runners.dependencies import Dependencies, declared_in
 from rota.runners.job import StepFailure, ToolResult
 from rota.runners.place import Place, over_limit
@@ -107,6 +107,8 @@ class ToolRunner:
         """Its command line, and its input."""
         entry = Path(call.item.folder) / ENTRY_FILES[language]
         if language == "bash":
+            if problem := line_end_problem(entry, call.item.files.read(entry.name)):
+                raise StepFailure(Reason.LIBRARY, problem)
             return [place.program("bash"), "--norc", str(entry)], b""
         if language == "python":
             argv = [place.program("python3"), "-I", str(_HOSTS / "python.py"), call.item.folder, *folders]

@@ -12,7 +12,7 @@ from rota.core.errors import Invalid
 from rota.core.expansion import expand
 from rota.core.items import Routine, Skill, Tool
 from rota.core.views import ItemKind
-from rota.library.items import ENTRY_FILES, Item, digest_of
+from rota.library.items import ENTRY_FILES, Item, digest_of, line_end_problem
 from rota.library.shelf import Shelf
 from rota.runners.runtime import Runtime
 from rota.service import secrets
@@ -56,6 +56,8 @@ async def _code_problems(ctx: Context, item: Item, language: str) -> list[str]:
     except OSError as error:
         return [f"{entry} cannot be read: {error.strerror}"]
     if language == "bash":
+        if problem := line_end_problem(entry, code):
+            return [problem]
         done = await ctx.local.program(["bash", "--norc", "-n"], ctx.home.root, code, seconds=10)
         return [] if done.ok else [re.sub(r"(?m)^\S*bash(?=: )", lambda _: str(entry), done.stderr)]
     if language == "typescript":
