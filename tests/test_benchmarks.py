@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from manual.sentences import as_written
 
 ROOT = Path(__file__).parents[1]
 
@@ -14,7 +15,8 @@ ROOT = Path(__file__).parents[1]
 @pytest.mark.long
 @pytest.mark.timeout(400)
 def test_a_quick_run_measures_every_group_and_judges_each_target(cache_dir):
-    done = subprocess.run([sys.executable, "-m", "benchmarks", "--quick"], cwd=ROOT, capture_output=True, text=True)
+    argv = [sys.executable, *as_written("uv run python -m benchmarks --quick")[3:]]
+    done = subprocess.run(argv, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 
     modules = {file.stem for file in (ROOT / "benchmarks/groups").glob("[a-z]*.py")}
@@ -26,6 +28,16 @@ def test_a_quick_run_measures_every_group_and_judges_each_target(cache_dir):
         assert value, measure
         assert result in (("met", "**missed**") if target else ("",)), measure
     assert ["20", "exactly 20", "met"] in [[row[1], *row[5:]] for row in rows]
+
+
+@pytest.mark.long
+@pytest.mark.timeout(400)
+def test_only_the_groups_that_are_named_are_measured(cache_dir):
+    argv = [sys.executable, *as_written("uv run python -m benchmarks drain cancel")[3:]]
+    done = subprocess.run(argv, cwd=ROOT, capture_output=True, text=True)
+
+    assert done.returncode == 0, done.stderr
+    assert [line.partition(":")[0] for line in done.stderr.splitlines()] == ["drain", "cancel"]
 
 
 def test_every_command_route_page_and_tool_action_has_a_case_or_a_reason_to_have_none():

@@ -5,7 +5,10 @@ import sys
 from pathlib import Path
 
 import pytest
+from manual.sentences import as_written
 from programs import needs
+
+CRASHES = " ".join(as_written("uv run python -m stress crashes --kills 50 --seed 7")[5:])
 
 pytestmark = [
     pytest.mark.long,
@@ -17,7 +20,7 @@ pytestmark = [
 @pytest.mark.parametrize(
     ("arguments", "says"),
     [
-        ("crashes --kills 10", "no side effect is doubled: holds"),
+        (CRASHES, "no side effect is doubled: holds"),
         ("api --requests 0", "and 0 also with generated input"),  # every route does its work
         ("api --requests 8 --only (Page.GET./notices|API.POST./notices/read)$", "and 2 also with generated input"),
         ("parsers --inputs 50", "pi web database: read"),

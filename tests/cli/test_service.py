@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from folders import write
 from harness import ROTA, wait_until
+from manual.sentences import as_written
 from programs import needs
 from sandboxes.engines import IMAGE, Podman
 
@@ -37,7 +38,7 @@ def test_the_service_is_written_enabled_and_removed(stopped):
     assert "did not take it: no bus" in stopped.cli("service", "install", env={"REFUSE": "systemctl"}, code=1).stderr
     other = {"ROTA_HOME": str(stopped.folder / "other")}
     assert "An account has one service" in stopped.cli("service", "install", env=other, code=1).stderr
-    assert stopped.json("service", "uninstall")["removed"] and not unit.exists()
+    assert stopped.json(*as_written("rota service uninstall")[1:])["removed"] and not unit.exists()
 
 
 @needs("systemd-analyze")
@@ -126,6 +127,7 @@ def test_the_life_of_the_service_under_a_real_systemd(machine):
 
     assert machine.sh("umask 027; rota service install").endswith("Started.")
     assert str(machine.rota("status")["pid"]) == machine.unit("MainPID")
+    wait_until(lambda: "Rota is up" in machine.sh(shlex.join(as_written("journalctl --user -u rota"))))
     machine.rota("add env --command 'umask; echo \"$ROTA_HOME\" ${NOTIFY_SOCKET-unset}'")
     assert machine.rota("run env")["output"] == f"0027\n{ODD_HOME} unset"
     machine.rota("add long --command 'sleep 600'")

@@ -13,6 +13,7 @@ from fleets import free_port
 from graphs.building import HANG, front, tool, write
 from harness import wait_until
 from manual.reader import reading, serving
+from manual.sentences import as_written
 from people import add_user
 from programs import needs
 from temporalio.api.workflowservice.v1 import PollActivityTaskQueueRequest
@@ -240,6 +241,7 @@ def test_the_manual_leads_to_a_run_on_a_worker(fleet):
     rota, machine = fleet.machine(), fleet.machine()
     (machine.workspace / "train.sh").write_text("#!/bin/sh\necho trained")
     (machine.workspace / "train.sh").chmod(0o755)
+    assert fleet.temporal.process.args[1:3] == as_written("temporal server start-dev")[1:]
 
     with contextlib.ExitStack() as stack, reading(rota, "fleet.md") as reader:
         stack.callback(rota.stop)

@@ -19,6 +19,11 @@ class Example:
     text: str
     shown: str = ""  # what a `console` block says that the command prints
 
+    @property
+    def command(self):
+        """Its first line, without a comment."""
+        return self.text.partition("\n")[0].partition("  #")[0].strip()
+
 
 def text_of(name):
     return PAGES[name].read_text("utf-8")

@@ -10,6 +10,7 @@
 | One with a path after its language | Saved: an item's file in the library, any other in the workspace |
 
 A test carries out any other block itself, with `take`. A block that is left over fails the test.
+A `uv run` line is passed over if another test runs it `as_written`, as the long ones do.
 """
 
 import contextlib
@@ -23,14 +24,18 @@ from pathlib import Path
 
 import jsonschema
 import yaml
+from folders import write
 from harness import ROTA
 from manual.pages import DOCS, examples
+from manual.sentences import quoted
 
-# The examples that no test runs as they are written, by how they start.
+# The examples that no test runs as they are written, by their first line.
 NOT_RUN = {
-    "abi <abi/4.0>": "An AppArmor profile. Only Ubuntu's kernel and parser take it, and it changes the machine.",
-    "uv run python -m benchmarks": "It takes minutes. test_benchmarks.py runs it at a tiny size.",
-    "uv run python -m stress": "It takes minutes. test_stress.py runs each part at a tiny size.",
+    ".ci/run": "It is what runs the tests.",
+    "abi <abi/4.0>,": "An AppArmor profile. Only Ubuntu's kernel and parser take it, and it changes the machine.",
+    "uv run python -m benchmarks": "It needs a quiet machine for minutes. test_benchmarks.py runs it with --quick.",
+    "uv run python -m benchmarks.wide": "The same.",
+    "uv run python -m stress": "It takes longer than all the tests. test_stress.py runs each part at a small size.",
 }
 _ADDRESS = re.compile(r"https?://\S+|127\.0\.0\.1:\d+")
 _RUN_ID = re.compile(r"\b[0-9a-f]{14}\b")
@@ -61,7 +66,7 @@ class Reader:
 
     def step(self):
         example = self.left.popleft()
-        if example.text.startswith(tuple(NOT_RUN)):
+        if example.command in NOT_RUN or (example.command.startswith("uv run ") and example.command in quoted()):
             return
         text = self._swapped(example.text)
         if example.language == "sh":
@@ -146,12 +151,6 @@ def serving(rota, line):
             yield process.stdout.readline()
         finally:
             process.terminate()
-
-
-def write(path, text):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text)
-    return path
 
 
 @contextlib.contextmanager

@@ -5,9 +5,10 @@ import re
 import sys
 
 import httpx
+from folders import write
 from harness import wait_until
 from manual.pages import CHECKOUT, text_of
-from manual.reader import reading, write
+from manual.reader import reading
 from programs import needs
 from receivers import Webhook
 

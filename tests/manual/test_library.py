@@ -5,7 +5,8 @@ import wave
 import zipfile
 from pathlib import Path
 
-from manual.reader import reading, write
+from folders import write
+from manual.reader import reading
 from programs import needs
 from receivers import Webhook
 

@@ -9,10 +9,12 @@ import anyio
 import httpx
 import pytest
 from fleets import free_port
+from folders import write
 from harness import ROTA, Rota, wait_until
 from imports.conftest import PiSchedule, PiWeb
 from manual.pages import text_of
-from manual.reader import reading, serving, write
+from manual.reader import reading, serving
+from manual.sentences import as_written
 from mcp import Client, StdioServerParameters
 from pi_package.person import Pi
 from programs import needs
@@ -55,7 +57,9 @@ def test_dashboard(rota):
 
     with reading(rota, "dashboard.md") as reader:
         reader.swaps["7683"] = port = free_port()
-        with serving(rota, reader.take("rota web")) as greeting:
+        line = reader.take("rota web")
+        assert line.split()[:3] == [*as_written("rota web"), "--port"]
+        with serving(rota, line) as greeting:
             assert greeting == f"The dashboard is up at http://127.0.0.1:{port}\n"
 
     assert run["id"] in reader.said
@@ -76,8 +80,8 @@ def test_api(rota):
 def test_pi(rota, model):
     runtime = Runtime(Settings())
 
-    async def tools_of(server):
-        async with Client(StdioServerParameters(command=ROTA, args=server["args"], env=rota.env)) as client:
+    async def tools_of(args):
+        async with Client(StdioServerParameters(command=ROTA, args=args, env=rota.env)) as client:
             return [tool.name for tool in (await client.list_tools()).tools]
 
     with reading(rota, "pi.md") as reader:
@@ -97,7 +101,8 @@ def test_pi(rota, model):
             assert not pi.toasts("error")
         server = json.loads(reader.take("mcpServers"))["mcpServers"]["rota"]
 
-    assert (server["command"], anyio.run(tools_of, server)) == ("rota", ["schedule"])
+    assert (server["command"], anyio.run(tools_of, server["args"])) == ("rota", ["schedule"])
+    assert anyio.run(tools_of, as_written("rota mcp")[1:]) == ["schedule"]
     assert len(rota.runs("ci-watch")) == 2 and not rota.show("ci-watch")["enabled"]
 
 

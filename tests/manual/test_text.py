@@ -4,23 +4,19 @@ import json
 import re
 import runpy
 
-import click
 import jsonschema
 import pytest
 from manual.pages import CHECKOUT, DOCS, PAGES, examples, text_of, tokens
-from manual.reader import NOT_RUN, reading
+from manual.reader import reading
 
-from rota.cli.main import rota as root_command
 from rota.core.definition import Definition
 
 
 def test_each_page_with_an_example_is_followed_by_one_test():
     sources = "".join(file.read_text("utf-8") for file in (CHECKOUT / "tests").rglob("test_*.py"))
     followed = re.findall(r'\breading\(.+, "(\S+\.md)"\)', sources)
-    commands = [example.text for page in PAGES for example in examples(page)]
 
     assert sorted(followed) == sorted(page for page in PAGES if any(examples(page)))
-    assert [start for start in NOT_RUN if not any(command.startswith(start) for command in commands)] == []
 
 
 @pytest.mark.parametrize(
@@ -66,31 +62,6 @@ def test_the_architecture_page_names_all_that_is_in_the_package():
     assert sorted(named) == sorted(
         path.name for path in (CHECKOUT / "src/rota").glob("[a-z]*") if path.is_dir() or path.suffix == ".py"
     )
-
-
-def unknown_words(line):
-    """The subcommands and flags in a `rota …` line that do not exist."""
-    command, words = root_command, re.sub(r"^rota( --(machine|folder) \S+)+", "rota", line).split()[1:]
-    while isinstance(command, click.Group) and words and re.fullmatch("[a-z][a-z-]*", words[0]):
-        if not (command := command.get_command(None, words[0])):
-            return words[:1]
-        words = words[1:]
-    known = {"--help", "--version", *(flag for param in command.params for flag in param.opts + param.secondary_opts)}
-    return [word for word in words if re.fullmatch("--[a-z-]+", word) and word not in known]
-
-
-def test_each_command_and_flag_that_a_page_names_exists():
-    lines = {
-        line
-        for page in PAGES
-        for token in tokens(page)
-        if token.type == "code_inline"
-        for line in re.findall(r"^(?:uv run )?(rota [^#|;&\"\n]*)", token.content, re.MULTILINE)
-    }
-
-    assert unknown_words("rota secret set X --nonsense") == ["--nonsense"]
-    assert "rota inbox" in lines
-    assert [line for line in lines if unknown_words(line)] == []
 
 
 def anchors(page):
