@@ -8,6 +8,7 @@ import hypothesis
 import pytest
 from forking import Forker
 from harness import Rota
+from receivers import Webhook
 
 from rota.runners.runtime import Runtime
 from rota.settings import Settings
@@ -59,13 +60,37 @@ def model():
         yield model
 
 
+def _end(rota):
+    rota.stop()
+    assert "Traceback" not in rota.errors(), rota.errors()
+
+
 @pytest.fixture
 def stopped(tmp_path, model, cache_dir, forker):
     """A home whose daemon is not started yet: for tests that choose its settings or its clock."""
-    rota = Rota(tmp_path.resolve(), model, cache_dir, forker)
-    yield rota
-    rota.stop()
-    assert "Traceback" not in rota.errors(), rota.errors()
+    yield (rota := Rota(tmp_path.resolve(), model, cache_dir, forker))
+    _end(rota)
+
+
+@pytest.fixture(scope="module")
+def homes(tmp_path_factory, cache_dir, forker):
+    """Makes homes that a module's tests share, each with a `model` of its own. Their daemons are not started yet."""
+    with contextlib.ExitStack() as stack:
+
+        def home():
+            model = stack.enter_context(ScriptedModel())
+            rota = Rota(tmp_path_factory.mktemp("home").resolve(), model, cache_dir, forker)
+            rota.model = model
+            stack.callback(_end, rota)
+            return rota
+
+        yield home
+
+
+@pytest.fixture
+def hook():
+    with Webhook() as hook:
+        yield hook
 
 
 @pytest.fixture

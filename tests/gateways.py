@@ -3,29 +3,13 @@
 import signal
 
 import pytest
-from harness import Rota
 
 from rota.client.machines import MachinesClient
-from rota.testing import ScriptedModel
 
 
 @pytest.fixture(scope="module")
-def shared_model():
-    with ScriptedModel() as model:
-        yield model
-
-
-@pytest.fixture(scope="module")
-def daemons(tmp_path_factory, shared_model, cache_dir, forker):
-    """Not yet started."""
-    both = [
-        Rota(tmp_path_factory.mktemp(name).resolve(), shared_model, cache_dir, forker) for name in ("gateway", "box")
-    ]
-    yield both
-    for rota in both:
-        rota.stop()
-    for rota in both:
-        assert "Traceback" not in rota.errors(), rota.errors()
+def daemons(homes):
+    return homes(), homes()
 
 
 def _running(rota):

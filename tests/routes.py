@@ -1,26 +1,9 @@
 """Calls any route of the OpenAPI document, as anyone."""
 
-import contextlib
 import json
 from dataclasses import dataclass
 
 import httpx
-from harness import Rota
-
-from rota.testing import ScriptedModel
-
-
-@contextlib.contextmanager
-def shared_daemon(folders, cache_dir, forker, **settings):
-    """For a module's tests. Its scripted model is `model`."""
-    with ScriptedModel() as model:
-        rota = Rota(folders.mktemp("team").resolve(), model, cache_dir, forker).start(**settings)
-        rota.model = model
-        try:
-            yield rota
-        finally:
-            rota.stop()
-    assert "Traceback" not in rota.errors(), rota.errors()
 
 
 @dataclass(frozen=True)

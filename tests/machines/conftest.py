@@ -5,7 +5,7 @@ import pytest
 
 
 @pytest.fixture
-def box(unregistered_box, gateway, shared_model):
+def box(unregistered_box, gateway):
     """A second daemon, registered on the gateway as `box`. `stalled()` holds its process still."""
     box = unregistered_box
     gateway.machines.add("box", box.url, box.token)
@@ -18,5 +18,5 @@ def box(unregistered_box, gateway, shared_model):
         finally:
             box.process.send_signal(signal.SIGCONT)
 
-    box.stalled, box.model = stalled, shared_model
+    box.stalled = stalled
     return box

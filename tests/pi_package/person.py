@@ -4,6 +4,7 @@ import json
 import subprocess
 import threading
 
+from folders import write
 from harness import wait_until
 
 
@@ -85,3 +86,13 @@ class Pi:
 
     def bodies(self):
         return [item["body"] for entry in self.entries() for item in entry["items"]]
+
+
+def add_rival_tool(rota, name):
+    """Another extension of the person's has a tool of that name, which answers `theirs`."""
+    write(
+        rota.pi_folder / "extensions/other.ts",
+        """export default (pi) => pi.registerTool({name: "NAME", label: "Theirs", description: "Theirs.",
+        parameters: {type: "object", properties: {}},
+        execute: async () => ({content: [{type: "text", text: "theirs"}]})})""".replace("NAME", name),
+    )

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from harness import ROTA, is_alive, wait_until
+from pi_package.person import add_rival_tool
 
 
 def commands(pi):
@@ -82,12 +83,7 @@ def test_starting_an_upgraded_daemon_brings_the_package_up_to_date(stopped, open
 
 
 def test_another_extension_with_a_schedule_tool_keeps_it_and_the_person_is_told(rota, open_pi):
-    (rota.pi_folder / "extensions").mkdir()
-    (rota.pi_folder / "extensions/other.ts").write_text(
-        """export default (pi) => pi.registerTool({name: "schedule", label: "S", description: "Theirs.",
-        parameters: {type: "object", properties: {}},
-        execute: async () => ({content: [{type: "text", text: "theirs"}]})})"""
-    )
+    add_rival_tool(rota, "schedule")
 
     pi = open_pi()
 

@@ -1,5 +1,6 @@
 from graphs import building
 from harness import is_alive, wait_until
+from pi_package.person import add_rival_tool
 
 
 def tool(rota, name, script):
@@ -39,12 +40,7 @@ def test_progress_is_live_and_an_abort_stops_the_tool(rota, open_pi):
 def test_a_name_that_another_extension_has_stays_theirs(rota, open_pi):
     for name in ("greet", "free"):
         tool(rota, name, "echo ours")
-    (rota.pi_folder / "extensions").mkdir()
-    (rota.pi_folder / "extensions/other.ts").write_text(
-        """export default (pi) => pi.registerTool({name: "greet", label: "G", description: "Theirs.",
-        parameters: {type: "object", properties: {}},
-        execute: async () => ({content: [{type: "text", text: "theirs"}]})})"""
-    )
+    add_rival_tool(rota, "greet")
 
     pi = open_pi()
 

@@ -5,16 +5,11 @@ import textwrap
 from pathlib import Path
 
 import psutil
+from folders import write
 
 from rota.testing import Reply
 
 _numbers = itertools.count()
-
-
-def write(path, text):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(textwrap.dedent(text))
-    return path
 
 
 def start(person, **keys):

@@ -4,9 +4,10 @@ import shutil
 import signal
 
 import pytest
+from folders import write
 from harness import wait_until
 from people import add_user
-from sandboxes.helping import Sleepers, attempt, run, sh, start, write
+from sandboxes.helping import Sleepers, attempt, run, sh, start
 
 from rota.client.allowances import AllowancesClient
 from rota.testing import Call

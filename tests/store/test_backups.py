@@ -13,7 +13,6 @@ from pathlib import Path
 import pytest
 from harness import Rota, wait_until
 from people import add_user
-from receivers import Webhook
 
 from rota import archive
 from rota.client import Client
@@ -29,12 +28,6 @@ def other(tmp_path, model, cache_dir, forker):
     yield other
     other.stop()
     assert "Traceback" not in other.errors(), other.errors()
-
-
-@pytest.fixture
-def hook():
-    with Webhook() as hook:
-        yield hook
 
 
 def test_a_restore_brings_back_everything_even_in_another_home(rota, other):

@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from harness import wait_until
 from people import add_user
-from routes import shared_daemon
 
 from rota.client.allowances import AllowancesClient
 from rota.client.library import LibraryClient
@@ -21,9 +20,8 @@ JOBS = {"jobs": [{"id": "1", "name": "old", "prompt": "Hello.", "schedule": {"ty
 
 
 @pytest.fixture(scope="module")
-def rota(tmp_path_factory, cache_dir, forker):
-    with shared_daemon(tmp_path_factory, cache_dir, forker) as rota:
-        yield rota
+def rota(homes):
+    return homes().start()
 
 
 @pytest.fixture

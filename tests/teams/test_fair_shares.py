@@ -4,7 +4,6 @@ import pytest
 from harness import wait_until
 from people import add_user
 from receivers import Webhook
-from routes import shared_daemon
 
 from rota.client.allowances import AllowancesClient
 from rota.core import limits
@@ -15,10 +14,9 @@ DOLLAR = (0, 66_667)  # tokens that cost $1.000005 on the scripted model
 
 
 @pytest.fixture(scope="module")
-def rota(tmp_path_factory, cache_dir, forker):
+def rota(homes):
     settings = {"max_commands": 1, "machine_month_budget": 6, "alerts": '["ops"]'}
-    with shared_daemon(tmp_path_factory, cache_dir, forker, at="2030-03-05T12:00:00Z", **settings) as rota:
-        yield rota
+    return homes().start(at="2030-03-05T12:00:00Z", **settings)
 
 
 def test_a_persons_budget_covers_all_of_their_automations_and_nobody_elses(rota):

@@ -9,7 +9,7 @@ import pytest
 from harness import wait_until
 from people import add_user
 from receivers import Webhook
-from routes import Operation, call, events_until, http_as, operations, shared_daemon
+from routes import Operation, call, events_until, http_as, operations
 
 from rota.client import Client
 from rota.client.allowances import AllowancesClient
@@ -29,8 +29,9 @@ BODIES = {
 
 
 @pytest.fixture(scope="module")
-def team(tmp_path_factory, cache_dir, forker):
-    with shared_daemon(tmp_path_factory, cache_dir, forker) as rota, Webhook() as hook:
+def team(homes):
+    rota = homes().start()
+    with Webhook() as hook:
         alice, bob, adam = add_user(rota, "alice"), add_user(rota, "bob"), add_user(rota, "adam", "admin")
         AllowancesClient(adam.api).share(adam.api.register_workspace(rota.workspace)["id"], ["alice", "bob"])
         ids = fill(rota, alice, hook)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from people import add_user
-from routes import call, http_as, operations, shared_daemon
+from routes import call, http_as, operations
 
 from rota.client.people import PeopleClient
 from rota.core.policy import ROLES
@@ -25,9 +25,8 @@ RULES = {
 
 
 @pytest.fixture(scope="module")
-def rota(tmp_path_factory, cache_dir, forker):
-    with shared_daemon(tmp_path_factory, cache_dir, forker) as rota:
-        yield rota
+def rota(homes):
+    return homes().start()
 
 
 def test_every_route_has_the_rule_that_was_meant_for_it(rota):

@@ -25,8 +25,8 @@ def rota(gateway):
 
 
 @pytest.fixture
-def model(shared_model):
-    return shared_model
+def model(daemons):
+    return daemons[1].model
 
 
 @pytest.fixture
