@@ -49,6 +49,7 @@ def test_a_restore_brings_back_no_access_money_or_delivery(rota, model):
     rota.home.token.write_text("a-new-token")
     for _ in range(2):  # the second replaces a store that only knows by hearsay
         assert rota.json("restore", file)["carried"]
+    assert not list(rota.home.backups.glob("*/secret.key"))
     rota.start()
 
     assert [works(rota, token) for token in (laptop["token"], bob.token, cem.token)] == [False, False, True]

@@ -18,6 +18,10 @@ def seal_token(home: Home, copy: Path) -> None:
     write_private(copy, cipher_of(home.secret_key).encrypt(home.token.read_bytes()))
 
 
+def _key_in(file: Path) -> bytes:
+    return file.read_bytes().strip() if file.exists() else b""
+
+
 def _opens(key: bytes, sealed: Iterable[bytes]) -> bytes | None:
     """The first of the values that it opens."""
     for value in sealed:
@@ -34,8 +38,11 @@ def put_back(staged: Home, home: Home, given: Path | None, *, without_secrets: b
     token = [file.read_bytes()] if file.exists() else []
     file.unlink(missing_ok=True)
     for place in [given] if given else [staged.secret_key, home.secret_key]:
-        if place.exists() and _opens(key := place.read_bytes().strip(), token + secrets):
-            write_private(staged.secret_key, key)
+        if _opens(key := _key_in(place), token + secrets):
+            if key == _key_in(home.secret_key):  # it stays, or it would be put aside among the backups
+                staged.secret_key.unlink(missing_ok=True)
+            else:
+                write_private(staged.secret_key, key)
             return _opens(key, token)
     if given and (token or secrets):
         raise Refused(f"{given} is not the key of this backup. Nothing was changed.")
