@@ -13,7 +13,7 @@ from rota.client.people import DoorClient, PeopleClient
 from rota.core import limits
 from rota.core.errors import Invalid, RotaError, Unauthorized
 from rota.core.origin import client_address
-from rota.core.rate import Allowance
+from rota.core.rate import Rate
 from rota.service.passwords import network_of
 
 PASSWORD = "café au lait 1"
@@ -129,7 +129,7 @@ def test_a_session_outlives_a_restart_but_not_the_token_file_that_it_came_from(s
 
 @given(st.lists(st.integers(0, 200), max_size=60))
 def test_an_allowance_gives_its_burst_and_then_one_try_a_period(gaps):
-    allowance, now, taken = Allowance(5, MINUTE), NOW, []
+    allowance, now, taken = Rate(5, MINUTE), NOW, []
     for gap in gaps:
         now += timedelta(seconds=gap)
         wait = allowance.wait("key", now)
@@ -144,7 +144,7 @@ def test_an_allowance_gives_its_burst_and_then_one_try_a_period(gaps):
 
 
 def test_an_allowance_keeps_a_bounded_number_of_keys():
-    allowance = Allowance(1, MINUTE)
+    allowance = Rate(1, MINUTE)
     for key in range(30_000):
         allowance.take(str(key), NOW)
     assert len(allowance) == 10_000

@@ -30,6 +30,7 @@ from rota.core.redact import Redactor, clean, shorten
 from rota.core.result import Exact, Result
 from rota.core.states import Reason, Status
 from rota.core.steps import STEP_FIELDS
+from rota.core.values import fits_a_variable
 
 Then = Callable[[Result], None]
 
@@ -258,7 +259,7 @@ class Flow:
     def _environment(self, env: Mapping[str, str], scope: Mapping[str, Any]) -> dict[str, str]:
         filled = {name: fill(text, scope) for name, text in env.items()}
         for name, value in filled.items():
-            if "\0" in value or len(value.encode(errors="replace")) > limits.VARIABLE_BYTES:
+            if not fits_a_variable(value):
                 raise ExpressionError(
                     f"{name} holds a NUL, or over {limits.VARIABLE_BYTES:,} bytes; read it from standard input"
                 )

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 _MOST_KEYS = 10_000
 
 
-class Allowance:
+class Rate:
     """Each key may try `burst` times at once, and once more for each `every` that passes."""
 
     def __init__(self, burst: int, every: timedelta) -> None:

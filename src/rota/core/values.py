@@ -106,6 +106,10 @@ def _variable(name: str) -> str:
     return name
 
 
+def fits_a_variable(value: str) -> bool:
+    return "\0" not in value and len(value.encode(errors="replace")) <= limits.VARIABLE_BYTES
+
+
 def require_identifier(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*(-[A-Za-z0-9_]+)*", name) or len(name) > 40:
         raise ValueError(

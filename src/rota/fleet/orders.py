@@ -49,16 +49,11 @@ async def order_for(ctx: Context, claim: Claim, job: Job, workspace: str) -> Ord
     )
 
 
-def _entries(item: Item) -> dict[str, os.stat_result]:
-    """Those that its digest covers."""
-    return item.files.entries(caches_too=item.scope == "project")
-
-
 async def _needed(ctx: Context, job: Job, item: Item, digest: str) -> Needed:
     env = {**job.variables, **job.env}
     variables = await toolbox.variables_for(ctx, item, env, job.sandbox) if item.kind == "tool" else {}
     with on_disk():
-        executables = [name for name, status in _entries(item).items() if status.st_mode & 0o100]
+        executables = [name for name, status in item.entries().items() if status.st_mode & 0o100]
     return Needed(
         kind=item.kind,
         name=item.name,
@@ -74,7 +69,7 @@ async def _needed(ctx: Context, job: Job, item: Item, digest: str) -> Needed:
 def files_for(item: Item) -> Files:
     files, room = {}, limits.PACK_BYTES
     with on_disk():
-        for name in _entries(item):
+        for name in item.entries():
             files[name] = item.files.disk.read(f"{item.folder}/{name}", room + 1)
             if (room := room - len(files[name])) < 0:
                 raise Refused(f"It is too large to send to a worker; the limit is {limits.PACK_BYTES >> 20} MiB.")

@@ -67,6 +67,10 @@ class Item:
     def files(self) -> Folder:
         return Folder(Path(self.folder), Disk(guarded=self.confined))
 
+    def entries(self) -> dict[str, os.stat_result]:
+        """The files that its digest covers. A repository can ship a cache that Python runs."""
+        return self.files.entries(caches_too=self.scope == "project")
+
     def under(self, person: str) -> "Item":
         """As others name it. What it names in its turn is looked up as that person would."""
         return replace(self, name=f"{person}/{self.name}", front=self.front and self.front.under(person))
@@ -144,8 +148,7 @@ def digest_of(item: Item) -> str:
     if item.scope == "native":
         return "native"
     folder = item.files
-    entries = folder.entries(caches_too=item.scope == "project")  # a repository can ship a cache that Python runs
-    return digest_from((name, _entry_digest(folder, name, status)) for name, status in entries.items())
+    return digest_from((name, _entry_digest(folder, name, status)) for name, status in item.entries().items())
 
 
 def digest_from(entries: Iterable[tuple[str, bytes]]) -> str:

@@ -12,12 +12,11 @@ from rota.core.changes import Sighting
 from rota.core.log_views import LogKind
 from rota.core.result import Exact, Result
 from rota.core.states import Reason, Status
-from rota.runners.job import Job, StepFailure, Stopped, unconfirmed
+from rota.runners.job import LEFTOVER_GRACE, Job, StepFailure, Stopped, unconfirmed
 from rota.runners.place import Place, Running, over_limit
 from rota.runners.process import Process
 
 _LINGER = 0.2  # lets `> >(tee log)` and its like finish writing
-_LEFTOVER_GRACE = 2.0
 
 
 class Capture:
@@ -92,7 +91,7 @@ async def _tidy(job: Job, process: Running) -> bool:
     if job.definition.keep_processes and not job.sandbox and isinstance(process, Process) and not process.gone.done():
         process.release()
         return True
-    return await process.end(_LEFTOVER_GRACE)
+    return await process.end(LEFTOVER_GRACE)
 
 
 def _ended(job: Job, code: int, out: Capture, err: Capture) -> Result:

@@ -20,6 +20,7 @@ from rota.runners.log import RunLog
 from rota.runners.strays import MARKER
 
 T = TypeVar("T")
+LEFTOVER_GRACE = 2.0  # seconds, for what a program that has ended left running
 
 
 class Stopped(Exception):

@@ -17,17 +17,17 @@ from rota.core.items import Tool
 from rota.core.sandbox import Sandbox
 from rota.core.states import Reason
 from rota.core.times import duration_words
+from rota.core.values import fits_a_variable
 from rota.disk import Disk
 from rota.library.items import ENTRY_FILES, Item, line_end_problem
 from rota.runners.dependencies import Dependencies, declared_in
-from rota.runners.job import StepFailure, ToolResult
+from rota.runners.job import LEFTOVER_GRACE, StepFailure, ToolResult
 from rota.runners.place import Place, over_limit
 from rota.runners.runtime import Runtime
 from rota.runners.sandbox.places import Places
 from rota.settings import Settings
 
 _HOSTS = Path(__file__).with_name("hosts")
-_LEFTOVER_GRACE = 2.0
 _STDERR_BYTES = 4_000
 
 
@@ -139,7 +139,7 @@ class ToolRunner:
             endings, timeout=call.timeout.total_seconds() if call.timeout else None, return_when=asyncio.FIRST_COMPLETED
         )
         exited = process.exited.done()
-        confirmed = await process.end(_LEFTOVER_GRACE if exited else self._grace)
+        confirmed = await process.end(LEFTOVER_GRACE if exited else self._grace)
         if process.error:
             return ToolResult(f"The tool could not start: {process.error.strerror}.", failed=True)
         if process.exceeded:
@@ -161,7 +161,7 @@ class ToolRunner:
 def _as_variables(params: Mapping[str, Any]) -> dict[str, str]:
     variables = {f"INPUT_{name.upper().replace('-', '_')}": as_text(value) for name, value in params.items()}
     for name, value in variables.items():
-        if "\0" in value or len(value.encode(errors="replace")) > limits.VARIABLE_BYTES:
+        if not fits_a_variable(value):
             raise StepFailure(
                 Reason.START,
                 f"{name} holds a NUL, or over {limits.VARIABLE_BYTES:,} bytes, which a bash tool cannot take.",

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from rota.core import limits
 from rota.core.errors import Invalid, TooMany
-from rota.core.rate import Allowance
+from rota.core.rate import Rate
 from rota.service.context import Context
 from rota.store import users
 from rota.store.database import Row
@@ -53,9 +53,9 @@ class Passwords:
     def __init__(self) -> None:
         self._thread = ThreadPoolExecutor(1, "passwords")  # each hash takes 64 MiB
         self._waiting = 0
-        self._by_pair = Allowance(limits.SIGN_IN_TRIES, limits.SIGN_IN_PAUSE)
-        self._by_address = Allowance(limits.SIGN_IN_TRIES_AN_ADDRESS, limits.SIGN_IN_PAUSE)
-        self._by_name = Allowance(limits.SIGN_IN_TRIES_A_NAME, limits.SIGN_IN_PAUSE)
+        self._by_pair = Rate(limits.SIGN_IN_TRIES, limits.SIGN_IN_PAUSE)
+        self._by_address = Rate(limits.SIGN_IN_TRIES_AN_ADDRESS, limits.SIGN_IN_PAUSE)
+        self._by_name = Rate(limits.SIGN_IN_TRIES_A_NAME, limits.SIGN_IN_PAUSE)
 
     def _require_room(self) -> None:
         if self._waiting >= limits.SIGN_INS_AT_ONCE:

@@ -10,7 +10,7 @@ from rota.core import contract
 from rota.core.graph import Wake
 from rota.core.result import Result
 from rota.core.states import Reason, Status
-from rota.runners.job import Job, StepFailure, Stopped, unconfirmed
+from rota.runners.job import LEFTOVER_GRACE, Job, StepFailure, Stopped, unconfirmed
 from rota.runners.pi.catalogue import model_failure, select_model
 from rota.runners.pi.conversation import Conversation
 from rota.runners.pi.inside import InsideTools
@@ -20,8 +20,6 @@ from rota.runners.pi.referee import Referee
 from rota.runners.pi.rpc import Json, PiGone, PiRefused, Rpc
 from rota.runners.pi.session_file import forget_secrets, session_path
 from rota.runners.pi.spare import Spare
-
-_LEFTOVER_GRACE = 2.0
 
 
 async def run_agent(job: Job, launch: Launch, pool: Pool, grace: float, inside: InsideTools | None) -> Result:
@@ -57,7 +55,7 @@ async def _converse(
         sandboxed=job.sandbox is not None,
     )
     accepted = rpc.call("prompt", message=prompt)
-    lost, leftover_grace = None, _LEFTOVER_GRACE
+    lost, leftover_grace = None, LEFTOVER_GRACE
     try:
         if (await job.unless_stopped(accepted))["disposition"] != "started":
             raise StepFailure(Reason.START, "A Pi extension took the prompt, so the agent never started.")
