@@ -10,7 +10,6 @@ import os
 import secrets
 import signal
 import socket
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
@@ -19,16 +18,16 @@ from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
 import uvloop
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import Receive, Scope, Send
 
 from rota.api.server import Api
-from rota.api.unused import hidden
 from rota.client import Client
 from rota.core.errors import Refused
 from rota.core.times import iso
 from rota.daemon.engine import Engine
 from rota.home import Home, open_private, write_private
 from rota.library.scopes import Library
+from rota.listening import http_server, tcp_socket, unix_socket, url_of
 from rota.runners.local import LocalExecutor
 from rota.service import reserve, resuming
 from rota.service.context import Context
@@ -38,8 +37,6 @@ from rota.store.database import Database
 from rota.store.opening import open_store
 
 if TYPE_CHECKING:
-    import uvicorn
-
     from rota.service.backups import Choices, Restored
     from rota.web.server import Dashboard
 
@@ -47,7 +44,6 @@ log = logging.getLogger("rota")
 
 Clock = Callable[[], datetime]
 _NOT_PAGES = ("/api/", "/metrics")
-_LONGEST_SOCKET_PATH = 100
 _YOUNG_OBJECTS = 5_000  # with the usual 700, the rows of any long list grow old, and bring on a full collection
 _LOCK_PATIENCE = 0.5  # `rota down` holds the lock for an instant, to see that it is free
 
@@ -78,8 +74,8 @@ def serve(
 
         with (
             contextlib.closing(open_store(home.store, ZoneInfo(settings.timezone))) as db,
-            _tcp_socket(port) as tcp,
-            _unix_socket(home) as unix,
+            tcp_socket(port) as tcp,
+            unix_socket(home) as unix,
         ):
             uvloop.run(_run(home, settings, db, now, tcp, unix, started, label))
 
@@ -94,7 +90,7 @@ async def _run(
     ready: Callable[[str], None],
     label: str | None,
 ) -> None:
-    url, socket_path, token = _url(tcp), unix.getsockname(), _token(home)
+    url, socket_path, token = url_of(tcp), unix.getsockname(), _token(home)
     engine = Engine(
         Context(home, settings, db, LocalExecutor(home, settings), now, url, Vaults(home, db), Library(home))
     )
@@ -104,7 +100,7 @@ async def _run(
     async def api_or_pages(scope: Scope, receive: Receive, send: Send) -> None:
         await (api if scope["path"].startswith(_NOT_PAGES) else pages)(scope, receive, send)
 
-    server = _http_server(api_or_pages)
+    server = http_server(api_or_pages)
     resuming.resume(engine.ctx)
     await engine.start()
     await server.startup([tcp, unix])
@@ -134,14 +130,14 @@ def serve_pages(client: Client, token: str, settings: Settings, port: int, ready
 
     async def run(tcp: socket.socket) -> None:
         _stop_on_signals(asked_to_stop := asyncio.Event())
-        server = _http_server(pages := _Pages(client, token, settings, None))
+        server = http_server(pages := _Pages(client, token, settings, None))
         await server.startup([tcp])
-        ready(_url(tcp))
+        ready(url_of(tcp))
         await asked_to_stop.wait()
         pages.close()
         await server.shutdown()
 
-    with _tcp_socket(port) as tcp:
+    with tcp_socket(port) as tcp:
         uvloop.run(run(tcp))
 
 
@@ -166,33 +162,6 @@ class _Pages:
     def close(self) -> None:
         if self._dashboard:
             self._dashboard.close()
-
-
-def _http_server(app: ASGIApp) -> "uvicorn.Server":
-    """To be started by hand, because `Server.serve` wakes ten times a second for as long as it runs."""
-    with hidden("watchfiles"):  # it would load that for its reloader, which is not used here
-        import uvicorn
-
-    config = uvicorn.Config(
-        app,
-        interface="asgi3",
-        http="httptools",
-        ws="none",
-        lifespan="off",
-        log_config=None,
-        access_log=False,
-        proxy_headers=False,
-        server_header=False,
-        timeout_graceful_shutdown=2,
-    )
-    config.load()
-    server = uvicorn.Server(config)
-    server.lifespan = config.lifespan_class(config)
-    return server
-
-
-def _url(tcp: socket.socket) -> str:
-    return f"http://127.0.0.1:{tcp.getsockname()[1]}"
 
 
 def _stop_on_signals(asked_to_stop: asyncio.Event) -> None:
@@ -231,25 +200,3 @@ def _token(home: Home) -> str:
     if not home.token.exists() or not home.token.read_text().strip():
         write_private(home.token, secrets.token_urlsafe(32).encode())
     return home.token.read_text().strip()
-
-
-def _tcp_socket(port: int) -> socket.socket:
-    try:
-        return socket.create_server(("127.0.0.1", port))
-    except OSError as error:
-        raise Refused(
-            f"Cannot listen on port {port}: {os.strerror(error.errno or 0)}. Choose another with --port, or 0 for any."
-        ) from None
-
-
-@contextlib.contextmanager
-def _unix_socket(home: Home) -> Iterator[socket.socket]:
-    with contextlib.ExitStack() as stack:
-        path = home.socket
-        if len(bytes(path)) > _LONGEST_SOCKET_PATH:
-            path = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="rota-", dir="/tmp"))) / "daemon.sock"
-        path.unlink(missing_ok=True)
-        stack.callback(path.unlink, missing_ok=True)
-        listener = stack.enter_context(socket.create_server(str(path), family=socket.AF_UNIX))
-        path.chmod(0o600)
-        yield listener
