@@ -37,7 +37,7 @@ from rota.store.database import Database
 from rota.store.opening import open_store
 
 if TYPE_CHECKING:
-    from rota.service.backups import Choices, Restored
+    from rota.service.backups import Restored
     from rota.web.server import Dashboard
 
 log = logging.getLogger("rota")
@@ -117,12 +117,12 @@ async def _run(
         home.address.unlink(missing_ok=True)
 
 
-def restore(home: Home, backup: Path, choices: "Choices") -> "Restored":
+def restore(home: Home, backup: Path, key: Path | None, without_secrets: bool, keep_access: bool) -> "Restored":
     from rota.service import backups
 
     home.create()
     with _owning(home):
-        return backups.restore(home, backup, iso(wall_clock()), choices)
+        return backups.restore(home, backup, iso(wall_clock()), backups.Choices(key, without_secrets, keep_access))
 
 
 def serve_pages(client: Client, token: str, settings: Settings, port: int, ready: Callable[[str], None]) -> None:

@@ -48,12 +48,11 @@ def restore_command(file: Path, key: Path | None, without_secrets: bool, keep_ac
     What was revoked since stays so. If the old store is not here to say what that was, all access ends.
     """
     from rota.app import restore
-    from rota.service.backups import Choices
 
     if os.environ.get("ROTA_URL"):
         raise click.UsageError("ROTA_URL names a daemon elsewhere, and a restore works only on the home here.")
     home = Home.from_environment()
-    aside, carried = restore(home, file, Choices(key, without_secrets, keep_access))
+    aside, carried = restore(home, file, key, without_secrets, keep_access)
     if as_json:
         print_json({"home": str(home.root), "replaced": aside and str(aside), "carried": carried})
         return
