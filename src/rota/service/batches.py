@@ -9,7 +9,7 @@ from rota.service.context import Context
 
 T = TypeVar("T")
 _BREATH = 0.001  # between batches. A request takes several turns of the loop, and should not wait for a batch at each.
-_ROWS = 1_000
+_ROWS = 250  # each may lie on a page of its own, which is read, logged and copied back
 _STRETCH = 0.002  # seconds of work between breaths. A page makes a dozen requests, and each may wait for one.
 
 

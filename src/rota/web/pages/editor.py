@@ -218,6 +218,8 @@ def sketch(visit: Visit) -> Response:
 def list_names(visit: Visit) -> Response:
     """The library's items of some kinds that a run in `folder` could use, each with a line about it."""
     folder, library = visit.query.get("folder", "").strip().rstrip("/"), LibraryClient(visit.client)
+    if visit.sees_everyone and visit.acting_as and not visit.workspace:
+        visit.client.user = visit.acting_as["name"]  # only their own workspaces can be meant
     workspace = _known_workspace(visit, folder, visit.workspace)
     items = [item for kind in visit.query.get("kinds", "").split() for item in library.items(workspace, kind)]
     return JSONResponse([(item["name"], text.gist(item["description"])) for item in items if item["state"] == "active"])
