@@ -18,7 +18,7 @@ AWKWARD = [
 ]
 texts = st.text() | st.lists(st.sampled_from(AWKWARD), max_size=6).map("".join)
 values = st.recursive(
-    texts, lambda inner: st.lists(inner, max_size=3) | st.fixed_dictionaries({"key": inner}), max_leaves=4
+    texts, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(texts, inner, max_size=2), max_leaves=4
 )
 
 
@@ -58,6 +58,13 @@ def test_what_is_written_is_easy_to_read():
 
 def test_a_mapping_can_merge_another():
     assert read("a: &base {x: 1, y: 2}\nb: {<<: *base, y: 3}")[0]["b"] == {"x": "1", "y": "3"}
+    assert read(yaml_text.write([{"<<": {"x": "a"}}])) == [{"<<": {"x": "a"}}]
+
+
+def test_brackets_hold_urls_and_times_as_they_were_typed():
+    assert read("[https://a.example:80/b?c=d#e, 09:00, task:x]") == [
+        ["https://a.example:80/b?c=d#e", "09:00", "task:x"]
+    ]
 
 
 @pytest.mark.parametrize(
@@ -81,6 +88,13 @@ def test_a_mapping_can_merge_another():
         (b"name: caf\xe9\n", "UTF-8"),
         ('name: "\\U00110000"', "out of range"),
         ('name: "\\UFFFFFFFF"', "out of range"),
+        ('{"name": "\\ud83d\\ude00"}', "as JSON writes an emoji"),
+        ("name: a\n# only a comment\u2028tier: mutate", "line 2: .*U.2028"),
+        ('prompt: "wait\x85 go"'.encode("utf-16"), "line 1: .*U.0085"),
+        ("hosts: [::1]", "put quotes around a value that holds ':'"),
+        ("name: a\n...\nname: b", "line 3: .*--- between"),
+        ("name: &my.name a", "the name after &"),
+        ("name: &my:name a", "the name after &"),
         ("%YAML 1.3\n---\nname: a", "out of range"),
     ],
 )

@@ -24,11 +24,16 @@ if TYPE_CHECKING:
 
 _NULLS = {"", "~", "null", "Null", "NULL"}
 _UNFINISHED = "could not find expected ':'|end of stream|expected ',' or"  # found only past the line that is at fault
+_ANCHOR_NAME = "the name after & may hold only A-Z, a-z, 0-9, - and _; put quotes around a value that starts with &"
 _ADVICE = {
-    "values are not allowed|cannot start any token|alphabetic or numeric|unexpected ':'|comment or line break": (
+    "values are not allowed|cannot start any token|alphabetic or numeric|comment or line break": (
         "put quotes around a value that starts with *, @ or >, or holds ': '"
     ),
-    "Unicode character escape": "a \\u or \\U escape is out of range; write the character itself",
+    "unexpected ':'|node content": "close each bracket, and inside one put quotes around a value that holds ':'",
+    "document start": "put a line with --- between documents",
+    "Unicode character escape": (
+        "a \\u or \\U escape is out of range, or is half of a pair, as JSON writes an emoji; write the character itself"
+    ),
     "escape character|hexdecimal": "in double quotes a backslash is written twice; or use single quotes",
     "incompatible YAML": "its %YAML version is out of range",
     "expected key|expected '-'": "check the indentation, and that nothing follows a closing quote or bracket",
@@ -61,11 +66,17 @@ def read(content: bytes, source: str) -> list[Document]:
         raise Invalid(f"{source} is too large; the limit is {limits.YAML_BYTES >> 20} MiB")
     import yaml
 
+    # libyaml breaks the line at these and editors do not, so what looks like part of a comment could be a key.
+    text = content.decode(json.detect_encoding(content), "ignore")
+    if found := re.search("[\x85\u2028\u2029]", text):
+        at, code = text.count("\n", 0, found.start()) + 1, f"{ord(found[0]):04X}"
+        way_out = f"remove it, or write \\u{code} in double quotes"
+        raise Invalid(f"{source}, line {at}: it holds the unseen line break U+{code}; {way_out}")
     try:
         return _Builder(content, source).documents()
     except yaml.MarkedYAMLError as error:
         mark: Any = (re.search(_UNFINISHED, str(error.problem)) and error.context_mark) or error.problem_mark
-        raise Invalid(f"{source}, line {mark.line + 1}: this is not valid YAML: {_explain(error, content)}") from None
+        raise Invalid(f"{source}, line {mark.line + 1}: this is not valid YAML: {_explain(error, text)}") from None
     except yaml.reader.ReaderError as error:
         if "control" in error.reason and (line := _line_of(error.character, content)):
             what = f"it holds the control character U+{error.character:04X}, as text from a terminal can"
@@ -88,8 +99,10 @@ def _line_of(character: int, content: bytes) -> int | None:
     return content.count(b"\n", 0, at) + 1 if at >= 0 else None
 
 
-def _explain(error: "yaml.MarkedYAMLError", content: bytes) -> str:
-    problem, text = str(error.problem), content.decode(json.detect_encoding(content), "replace")
+def _explain(error: "yaml.MarkedYAMLError", text: str) -> str:
+    problem = str(error.problem)
+    if error.context == "while scanning an anchor":
+        return _ANCHOR_NAME
     rest = text[error.problem_mark.index :] if error.problem_mark else ""
     if rest.startswith("\t"):
         return "it has a tab; indent with spaces"
@@ -142,6 +155,8 @@ class _Builder:
         elif event.tag is not None and not str(event.tag).endswith(":str"):
             raise self._refuse(event, "a value that starts with ! is a YAML tag; put quotes around it")
         elif isinstance(event, self._kinds.ScalarEvent):
+            if event.anchor and not event.style and event.value.startswith((":", "?")):  # libyaml splits `&a:b` there
+                raise self._refuse(event, _ANCHOR_NAME)
             value = None if not event.style and event.value in _NULLS else event.value
             if value is not None and not event.style and "output_schema" in path[:-1]:
                 value = _typed(value)
@@ -177,13 +192,15 @@ class _Builder:
 
     def _mapping(self, path: tuple[str, ...]) -> dict[str, Any]:
         mapping: dict[str, Any] = {}
+        merges = False
         for key in self._items():
             if not isinstance(key, self._kinds.ScalarEvent):
                 raise self._refuse(key, "a key must be plain text; put quotes around a value that starts with {")
             if key.value in mapping:
                 raise self._refuse(key, f"{key.value!r} is given twice")
             mapping[key.value] = self._child(key, next(self._events), (*path, snake(key.value)))
-        merged = mapping.pop("<<", [])
+            merges |= key.value == "<<" and not key.style
+        merged = mapping.pop("<<") if merges else []
         for base in merged if isinstance(merged, list) else [merged]:
             if not isinstance(base, dict):
                 raise Invalid(f"{self._source}: << merges mappings only")
