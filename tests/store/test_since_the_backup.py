@@ -3,6 +3,7 @@
 import httpx
 import pytest
 from people import add_user
+from projects.agent import AGENTS_SHELL
 
 from rota.client import Client
 from rota.client.people import DoorClient, PeopleClient
@@ -33,6 +34,7 @@ def test_a_restore_brings_back_no_access_money_or_delivery(rota, model):
         rota.add(name, notify="Hello", every="1h")
     rota.add("agent", prompt="Look.", budget={"day": 0.000001})
     old_key = rota.add_enabled("hook", webhook=True, command="echo x >> deeds")["webhook_url"].rpartition("/")[2]
+    rota.add_enabled("edited", webhook=True, command="true")
     file, with_key = rota.api.back_up()["path"], rota.json("backup", "all.tar.gz", "--with-key")["path"]
 
     people.revoke_token(laptop["id"])
@@ -41,6 +43,8 @@ def test_a_restore_brings_back_no_access_money_or_delivery(rota, model):
     rota.cli("user", "role", "ann", "member")
     rota.cli("unshare", shared, "cem")
     rota.api.pause("paused")
+    rota.cli("edit", "edited", "--command", "false", env=AGENTS_SHELL)
+    rota.api.pause("edited")  # while it waits for a yes
     rota.api.delete("deleted")
     key = rota.cli("webhook", "hook", "--replace").stdout.strip().rpartition("/")[2]
     first = rota.api.wait(deliver(rota, key, "one").json()["run"])

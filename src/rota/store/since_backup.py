@@ -32,7 +32,8 @@ UPDATE automations SET webhook_key = later.webhook_key
 FROM old.automations later WHERE later.id = automations.id AND later.webhook_key != automations.webhook_key;
 UPDATE automations SET enabled = 0, keeps_events = 0, next_run_at = NULL, alarm_at = NULL, paused_by = 'user'
 FROM old.automations later WHERE later.id = automations.id AND (automations.enabled OR automations.keeps_events)
-AND automations.deleted_at IS NULL AND (later.paused_by IN ('user', 'rights') OR later.deleted_at NOTNULL);
+AND automations.deleted_at IS NULL
+AND ((later.paused_by NOTNULL AND NOT later.keeps_events) OR later.deleted_at NOTNULL);
 
 INSERT INTO spending SELECT * FROM old.spending
 WHERE scope NOT LIKE 'user:%' OR scope IN (SELECT 'user:' || id FROM main.users)
