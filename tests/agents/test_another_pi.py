@@ -1,6 +1,7 @@
 """A later Pi, which the settings name. Only its public entry points are where Pi 1.11 has them."""
 
 import json
+from importlib import resources
 
 import pytest
 from commands.children import ending
@@ -33,3 +34,9 @@ def test_its_tools_work_in_a_sandbox_and_a_run_fails_if_they_cannot_load(stopped
 
     assert (ending(run), len(model.requests)) == (("failed", "sandbox_unavailable"), 3)
     assert "Pi's tools did not start in the sandbox" in run["error"]
+
+
+def test_the_quick_way_to_load_tools_is_written_for_the_pi_that_rota_installs():
+    runners = resources.files("rota.runners")
+    (version,) = json.loads((runners / "locks/pi/package.json").read_text())["dependencies"].values()
+    assert f'KNOWN_PI = "{version}"' in (runners / "hosts/pi_tools.mjs").read_text()

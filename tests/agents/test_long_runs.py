@@ -28,6 +28,7 @@ def rota(rota):
 
 def test_the_rules_and_the_task_outlast_a_summary_and_one_in_flight_at_a_crash_is_charged(rota, model):
     rota.add("job", prompt=TASK, output_schema={"required": ["words"]})
+    rota.api.set_memory("job", "Chapter 1 is counted.")
     model.queue(write_notes(), write_notes(NEARLY_FULL), Reply("I was counting.", usage=(1000, 0)))
     model.call("report", status="ok", summary="Counted.", data={"words": 1})
 
@@ -36,6 +37,7 @@ def test_the_rules_and_the_task_outlast_a_summary_and_one_in_flight_at_a_crash_i
     recap, summary = model.requests[-1].texts("user")
     assert (run["status"], "I was counting." in summary) == ("completed", True)
     assert all(words in recap for words in (TASK, "its status is blocked", '"required": ["words"]', "Do not repeat"))
+    assert "Chapter 1 is counted." in recap
     assert (before := spent(rota)) == run["usage"]["cost_micros"]
 
     model.queue(write_notes(), write_notes(NEARLY_FULL), Reply("Held.", after=(release := threading.Event())))
@@ -64,6 +66,17 @@ def test_no_summary_is_bought_after_the_answer_nor_charged_when_pi_made_none(rot
     assert (failed["reason"], failed["usage"]["partial"]) == ("provider_error", False)
     assert rota.log(failed).count("summarised") == 1
     assert spent(rota) == answered["usage"]["cost_micros"] + failed["usage"]["cost_micros"]
+
+
+def test_an_attempt_at_a_summary_is_charged_if_it_broke_off_and_not_if_it_was_refused(rota, model):
+    rota.add("job", prompt=TASK)
+    attempts = Reply("Slow down.", status=429), Reply("I was", cut=True), Reply("I was counting.")
+    model.queue(write_notes(), write_notes(NEARLY_FULL), *attempts, Reply("Done."))
+
+    run = rota.run("job")
+
+    assert (run["output"], run["usage"]["partial"], rota.log(run).count("again after")) == ("Done.", True, 2)
+    assert 30_000 < spent(rota) - run["usage"]["cost_micros"] < 35_000
 
 
 def test_the_file_that_pi_keeps_a_long_output_in_lasts_as_long_as_the_step(stopped, model):

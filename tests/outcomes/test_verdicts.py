@@ -33,6 +33,20 @@ def test_a_report_counts_only_once_the_agent_has_seen_what_its_other_calls_did(r
     assert ("code 3" in failure, "by itself" in refusal, len(model.requests)) == (True, True, 2)
 
 
+def test_a_turn_that_is_sent_again_with_its_report_repeats_no_deed_and_does_not_go_on_for_ever(rota, model):
+    rota.add("post", prompt="Post.", tier="mutate")
+    post, done = Call("bash", command="echo x >> posts"), Call("report", status="ok", summary="Posted.")
+    model.queue(*[Reply(calls=[post, done])] * 5)
+
+    run = rota.run("post")
+
+    assert (run["reason"], len(model.requests), (rota.workspace / "posts").read_text()) == ("no_answer", 5, "x\n")
+
+    blocked = Call("report", status="blocked", summary="The second post failed.")
+    model.queue(*(Reply(calls=calls) for calls in ([post, done], [post], [done, blocked], [blocked])))
+    assert (rota.run("post")["reason"], (rota.workspace / "posts").read_text()) == ("blocked", "x\n" * 3)
+
+
 def test_each_verdict_has_its_own_outcome(rota, model):
     rota.add("review", prompt="Review.")
 

@@ -44,6 +44,11 @@ class Bill:
         self.usage = total([self.usage, usage])
         self._settle(spend)
 
+    def call_repeats(self) -> None:
+        """The estimate stands for the attempt that failed, and is charged again for the next."""
+        self.usage = total([self.usage, UNKNOWN])
+        self._meter.charge(self._prepaid or Spend())
+
     def call_refused(self) -> None:
         self._settle(Spend())
 

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+import re
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -37,6 +38,7 @@ class Conversation:
         self.bill = Bill(job.meter, state["model"])
         self.report: Report | None = None
         self._last: Json = {}
+        self.turn = 0
         self._accepted = False  # the provider has taken the latest call
         self._progress_at = 0.0
         self.failure: StepFailure | None = None  # set when Rota itself ends the agent's turn
@@ -45,9 +47,14 @@ class Conversation:
         self.settled: asyncio.Future[bool] = asyncio.get_running_loop().create_future()  # true if aborted
 
     @property
+    def calls(self) -> list[tuple[str, Json]]:
+        """Those of the latest turn: each one's tool and arguments."""
+        blocks = self._last.get("content", [])
+        return [(block["name"], block["arguments"]) for block in blocks if block.get("type") == "toolCall"]
+
+    @property
     def called_tools(self) -> list[str]:
-        """The tools of the latest turn."""
-        return [block["name"] for block in self._last.get("content", []) if block.get("type") == "toolCall"]
+        return [tool for tool, _ in self.calls]
 
     @property
     def goes_on(self) -> bool:
@@ -85,9 +92,9 @@ class Conversation:
                 text = text_of((event.get("result") or {}).get("content")).rstrip()
                 log.add(self._step, "result", self._brief(("Error: " if event.get("isError") else "") + text))
             case {"type": "auto_retry_start"}:
-                log.add(
-                    self._step, "note", self._brief(f"Pi asks the provider again after: {event.get('errorMessage')}")
-                )
+                self._note_retry(str(event.get("errorMessage")))
+            case {"type": "summarization_retry_scheduled"}:
+                self._summary_failed(str(event.get("errorMessage")))
             case {"type": "compaction_end"} if self.bill.call_is_open:  # Pi also ends one that it never began
                 self._compacted(event)
             case {"type": "extension_error"}:
@@ -120,7 +127,7 @@ class Conversation:
         ended, no_usage = message.get("stopReason"), call_usage(message.get("usage"), priced=False) == UNKNOWN
         if no_usage and not self.bill.call_is_open and ended in _BROKEN_OFF:
             return  # Pi's record of a call that we held back
-        self._last = message
+        self._last, self.turn = message, self.turn + 1
         if text_of(message.get("content")):
             self._job.log.stream(self._step, "text", "\n")
             self._job.log.flush(self._step)
@@ -130,6 +137,15 @@ class Conversation:
         self.bill.call_ends(message.get("usage"), whole=ended not in _BROKEN_OFF)
         self._model = f"{message['provider']}/{message.get('responseModel') or message['model']}"
         self._thinking = message.get("thinkingLevel") or self._thinking
+
+    def _note_retry(self, error: str) -> None:
+        self._job.log.add(self._step, "note", self._brief(f"Pi asks the provider again after: {error}"))
+
+    def _summary_failed(self, error: str) -> None:
+        """Pi tells nothing of the attempt but its error, which starts with the HTTP status if it was refused."""
+        self._note_retry(error)
+        if not re.match(r"[45]\d\d\b", error):
+            self.bill.call_repeats()
 
     def _compacted(self, event: Json) -> None:
         summary = event.get("result") or {}

@@ -17,6 +17,7 @@ from rota.runners.dependencies import CACHE
 from rota.runners.job import Job, StepFailure, Stopped
 from rota.runners.pi.context_files import context_files
 from rota.runners.pi.conversation import Conversation
+from rota.runners.pi.early_reports import EarlyReports
 from rota.runners.pi.guard import Denied, PathGuard
 from rota.runners.pi.inside import InsideTools
 from rota.runners.pi.launch import Launch
@@ -30,6 +31,7 @@ class Referee:
         self._tools = {called: job.tools[name] for called, name in for_a_model(job.tools).items()}
         self._began = self._checked_servers = self._redacted = False
         self._serving: list[asyncio.Task[Json]] = []
+        self._early_reports = EarlyReports(conversation)
         self._all_confirmed = True
         self.hear = conversation.hear
         self.process_size = 0
@@ -98,7 +100,7 @@ class Referee:
             for skill in self._job.skills
         ]
         job = self._job
-        recap = contract.recap(job.task.text, job.definition, sandboxed=job.sandbox is not None)
+        recap = contract.recap(job.task.text, job.definition, memory=job.memory, sandboxed=job.sandbox is not None)
         return {"tools": tools, "skills": skills, "env": job.env, "name": job.definition.name, "recap": recap} | context
 
     def _context_outside(self, question: Json) -> Json:
@@ -130,6 +132,8 @@ class Referee:
             self._fail(Reason.START, "Rota's guard could not set the session up.")
         if self._inside and self._inside.unfit:
             self._fail(Reason.SANDBOX, self._inside.unfit)
+        if self._early_reports.are_endless:
+            self._fail(Reason.NO_ANSWER, "The agent kept sending its report with other calls, before their results.")
         if called and all(tiers.is_above(self._tier, tool) for tool in called):
             tools = " and ".join(dict.fromkeys(called))
             self._fail(
@@ -165,10 +169,10 @@ class Referee:
     def _report(self, arguments: Json) -> Json:
         if self._conversation.report:
             return {"error": "The run has its report already."}
-        if set(self._conversation.called_tools) != {"report"}:  # the verdict was made before they could fail
+        if self._early_reports.sends_back():
             return {
-                "error": "A report must come by itself. The calls that came with it were made, so do not repeat "
-                "them. Read their results, and then report again."
+                "error": "A report must come by itself. Read the results of the calls that came with it, and do not "
+                "repeat them. Then send one report, with no other call."
             }
         try:
             texts = {key: clean(value) if isinstance(value, str) else value for key, value in arguments.items()}
@@ -181,6 +185,8 @@ class Referee:
         try:
             if self._job.stop.done():
                 raise Denied("The run is stopping.")
+            if self._early_reports.holds_back(tool, arguments):
+                raise Denied("This call came with your earlier report too. To make it again, send it with no report.")
             if self._redacted and tool in ("edit", "write") and MARK in json.dumps(arguments):
                 raise Denied(
                     f"{MARK} stands for a hidden credential; writing it would destroy the real one. Edit around it."
