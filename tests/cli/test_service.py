@@ -123,6 +123,7 @@ def test_the_life_of_the_service_under_a_real_systemd(machine):
     machine.sh(f"systemd-run --unit=holder {holder}")
     wait_until(lambda: machine.passes("bash -c ': <> /dev/tcp/127.0.0.1/7682'"))
     assert "did not start" in machine.sh("! rota service install 2>&1")
+    assert machine.unit("SubState") in ("dead", "failed")  # and not waiting to try again
     machine.sh("systemctl stop holder")
 
     assert machine.sh("umask 027; rota service install").endswith("Started.")
@@ -144,6 +145,9 @@ def test_the_life_of_the_service_under_a_real_systemd(machine):
 
     machine.rota("down")
     wait_until(lambda: machine.unit("ActiveState") == "inactive")  # which is not restarted
+    machine.sh('echo "port = many" > "$ROTA_HOME/config.toml"; ! systemctl --user start rota')
+    assert (machine.unit("SubState"), machine.unit("ExecMainStatus")) == ("failed", "78")
+    machine.sh('rm "$ROTA_HOME/config.toml"')
     assert machine.rota("service install")["started"]
     machine.rota("service uninstall")
     assert not machine.passes("rota status") and machine.unit("LoadState") == "not-found"

@@ -15,7 +15,7 @@ from rota.cli.terminal import State, answer, fields, print_json, say
 from rota.client import Client
 from rota.client.people import PeopleClient
 from rota.core.daemon_views import Health
-from rota.core.errors import NotFound, Refused, Unreachable
+from rota.core.errors import Invalid, NotFound, Refused, Unreachable
 from rota.home import Home, open_private
 from rota.web.signin import LINK_SECONDS, Signer
 
@@ -45,8 +45,14 @@ def up_command(port: int | None, detach: bool, as_json: bool) -> None:
     from rota.settings import load_settings
 
     home = Home.from_environment()
-    settings = load_settings(home)
     systemd = os.environ.pop("NOTIFY_SOCKET", None)  # not for runs to inherit
+    try:
+        settings = load_settings(home)
+    except Invalid as error:
+        if not systemd:
+            raise
+        say(error.message, err=True)
+        sys.exit(os.EX_CONFIG)  # the unit is not restarted after this code
     with contextlib.suppress(OSError):  # a full disk must not keep the daemon down
         refresh(home)
     if not install_apart(Runtime(settings)):

@@ -72,9 +72,12 @@ def install(no_start: bool, as_json: bool) -> None:
     elif is_running(home):
         news = "A daemon is running, and is left alone. To hand over now: rota down && rota service install"
     else:
-        _try(system.before_start)
+        _try(system.stop)  # a launchd agent stays loaded after `rota down`, and cannot be loaded twice
         if why_not := _try(system.start):
-            raise Refused(f"The service did not start: {why_not}\n`rota up` shows what stops the daemon.")
+            _try(system.stop)  # or it would keep trying, and come up behind the back of whoever looks for the cause
+            raise Refused(
+                f"The service did not start: {why_not}\n`rota up` shows what stops the daemon. Then install again."
+            )
         news, started = "Started.", True
     if not no_start and (why_not := _try(system.outlive_logout)):
         say(f"It will stop when you log out ({why_not}). To mend that: sudo {_typed(system.outlive_logout)}", err=True)

@@ -28,11 +28,11 @@ class Systemd:
         self.path = platformdirs.user_config_path("systemd") / "user" / self._UNIT
         # By its path, because the manager may not share this shell's XDG_CONFIG_HOME.
         self.register = [[*self._CONTROL, "enable", str(self.path)], [*self._CONTROL, "daemon-reload"]]
-        self.before_start: list[Command] = []
-        self.start = [[*self._CONTROL, "restart", self._UNIT]]
+        self.start = [[*self._CONTROL, "start", self._UNIT]]
+        self.stop = [[*self._CONTROL, "stop", self._UNIT]]
         # Without the user's id it needs a login session, which a shell from `su` lacks.
         self.outlive_logout = [["loginctl", "--no-ask-password", "enable-linger", str(os.getuid())]]
-        self.remove = [[*self._CONTROL, "stop", self._UNIT], [*self._CONTROL, "disable", self._UNIT]]
+        self.remove = [*self.stop, [*self._CONTROL, "disable", self._UNIT]]
 
     def file(self, service: Service) -> bytes:
         program, *arguments = service.argv
@@ -49,6 +49,8 @@ class Systemd:
             f"UMask={service.umask:04o}",
             "Restart=on-failure",
             "RestartSec=5",
+            "# Bad settings, which no restart mends.",
+            f"RestartPreventExitStatus={os.EX_CONFIG}",
             "# The first start after an upgrade may download a runtime.",
             "TimeoutStartSec=30min",
             f"TimeoutStopSec={service.stop_seconds}",
@@ -80,8 +82,7 @@ class Launchd:
     def __init__(self) -> None:
         self.path, domain = Path.home() / f"Library/LaunchAgents/{self._LABEL}.plist", f"gui/{os.getuid()}"
         self.register: list[Command] = []  # the file is enough
-        self.remove = [["launchctl", "bootout", f"{domain}/{self._LABEL}"]]
-        self.before_start = self.remove  # an agent stays loaded after `rota down`, and cannot be loaded twice
+        self.stop = self.remove = [["launchctl", "bootout", f"{domain}/{self._LABEL}"]]
         self.start = [["launchctl", "bootstrap", domain, str(self.path)]]
         self.outlive_logout: list[Command] = []  # an agent cannot
 
