@@ -68,7 +68,9 @@ class Machine:
     """A container with no network that boots systemd, and borrows this machine's programs, read-only."""
 
     def __init__(self, podman, folder, cache_dir):
-        write(folder / "units/test.target", "[Unit]\nWants=dbus.service systemd-logind.service\n")
+        write(
+            folder / "units/test.target", "[Unit]\nWants=dbus.service systemd-logind.service systemd-journald.service\n"
+        )
         write(folder / "pam/systemd-user", "account required pam_permit.so\nsession required pam_systemd.so\n")
         borrowed = {"/usr", sys.prefix, sys.base_prefix, Path(package.__file__).parents[1], cache_dir}
         mounts = [f"--volume={path}:{path}:ro" for path in borrowed]
@@ -128,7 +130,7 @@ def test_the_life_of_the_service_under_a_real_systemd(machine):
 
     assert machine.sh("umask 027; rota service install").endswith("Started.")
     assert str(machine.rota("status")["pid"]) == machine.unit("MainPID")
-    wait_until(lambda: "Rota is up" in machine.sh(shlex.join(as_written("journalctl --user -u rota"))))
+    wait_until(lambda: "Rota is up" in machine.sh(shlex.join(as_written("journalctl --user-unit rota"))))
     machine.rota("add env --command 'umask; echo \"$ROTA_HOME\" ${NOTIFY_SOCKET-unset}'")
     assert machine.rota("run env")["output"] == f"0027\n{ODD_HOME} unset"
     machine.rota("add long --command 'sleep 600'")
