@@ -87,7 +87,8 @@ class Trial:
         return why
 
     def _restock(self) -> None:
-        self._owner = replace(self._owner)  # a copy has none of the cached things
+        """A copy has none of the cached things. The folder may have been shared, which puts its runs in a sandbox."""
+        self._owner = replace(self._owner, folder=self._owner.new_folder)
 
     def _spoiler(self, route: str) -> Spoiler:
         kind, method, path = route.split()
