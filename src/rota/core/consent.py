@@ -36,6 +36,14 @@ def what_would_run(definition: Definition, confined: bool) -> str:
     return visible("\n".join(lines))
 
 
+def _items(definition: Definition) -> set[str]:
+    """The tools, skills, tasks and workflows that it or a step of it names."""
+    names: set[str | None] = set()
+    for part in (definition, *(definition.steps or ())):
+        names |= {part.tool, part.uses, *(part.tools or ()), *(part.skills or ())}
+    return set(filter(None, names))
+
+
 def beyond(wanted: Definition, own: Definition, always_sandboxed: bool) -> str | None:
     """What `wanted` has that an automation with the `own` definition lacks."""
     for key in _BY_NAME:
@@ -48,6 +56,8 @@ def beyond(wanted: Definition, own: Definition, always_sandboxed: bool) -> str |
             return "this machine's network"
         if wanted.network and not own.network:
             return "the network"
+        if not own.network and (extra := _items(wanted) - _items(own)):  # a tool can ask for the network itself
+            return f"the library item {min(extra)!r}"
     if tiers.outranks(wanted.tier, own.tier):
         return f"the {wanted.tier} tier"
     return "another workspace" if wanted.workspace != own.workspace else None
