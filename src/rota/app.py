@@ -29,7 +29,7 @@ from rota.home import Home, open_private, write_private
 from rota.library.scopes import Library
 from rota.listening import http_server, tcp_socket, unix_socket, url_of
 from rota.runners.local import LocalExecutor
-from rota.service import reserve, resuming
+from rota.service import machine_settings, reserve, resuming
 from rota.service.context import Context
 from rota.service.vault import Vaults
 from rota.settings import Settings
@@ -62,6 +62,7 @@ def serve(
 ) -> None:
     """Runs until SIGTERM, SIGINT or `rota down`. `ready` gets the URL, and `label` is shown above every page."""
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
+    machine_settings.require_readable(settings.fetch_allow)
     home.create()
     os.environ["ROTA_HOME"] = str(home.root)
     os.chdir("/")  # do not pin the folder that it happened to start in

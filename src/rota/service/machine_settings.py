@@ -7,7 +7,7 @@ from typing import Any
 
 from rota.core import values
 from rota.core.daemon_views import MachineSettings
-from rota.core.errors import Refused
+from rota.core.errors import Invalid, Refused
 from rota.core.validation import checked
 from rota.service.access import require_person
 from rota.service.context import Context
@@ -36,12 +36,24 @@ def current(ctx: Context, login: Mapping[str, str]) -> MachineSettings:
     }
 
 
+def require_readable(fetch_allow: list[str]) -> None:
+    """One entry that the guard cannot read makes it refuse every address."""
+    if fetch_allow:
+        from rota.runners.addresses import FetchError, Guard
+
+        try:
+            Guard.read(json.dumps(fetch_allow))
+        except FetchError as error:
+            raise Invalid(str(error)) from None
+
+
 async def change(ctx: Context, changes: dict[str, Any]) -> MachineSettings:
     """A null goes back to the default."""
     require_person(ctx, "change the settings")
     changes, wanted = values.plain_keys(changes), checked(ToolSettings, changes)
     if fixed := next(filter(_is_fixed, changes), None):
         raise Refused(f"{fixed} is set by the variable ROTA_{fixed.upper()}. Change that, and restart the daemon.")
+    require_readable(wanted.fetch_allow)
     saved = _saved(ctx) | {key: None if value is None else getattr(wanted, key) for key, value in changes.items()}
     with ctx.db.transaction():
         facts.put(ctx.db, _FACT, json.dumps({key: value for key, value in saved.items() if value is not None}))

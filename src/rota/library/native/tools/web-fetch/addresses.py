@@ -60,14 +60,16 @@ class _Opening:
     def read(cls, entry: str) -> Self:
         ported = re.fullmatch(r"([^:]+|\[.+\]):(\d{1,5})", entry)
         host, port = (ported[1], int(ported[2])) if ported else (entry, None)
-        with contextlib.suppress(ValueError):
-            return cls(ip_network(host.strip("[]"), strict=False), port)
-        if not re.fullmatch(r"([\w-]{1,63}\.)*[\w-]{1,63}\.?", host):
-            raise FetchError(
-                f"fetch_allow holds {entry!r}. Give a host name, an address or a CIDR range, "
-                "with or without a port, and with no scheme or wildcard."
-            )
-        return cls(_plain(host.encode("idna").decode()), port)
+        if port is None or 0 < port < 65536:
+            with contextlib.suppress(ValueError):
+                return cls(ip_network(host.strip("[]"), strict=False), port)
+            with contextlib.suppress(UnicodeError):
+                if re.fullmatch(r"([\w-]{1,63}\.)*[\w-]{1,63}\.?", host):
+                    return cls(_plain(host.encode("idna").decode()), port)
+        raise FetchError(
+            f"fetch_allow holds {entry!r}. Give a host name, an address or a CIDR range, "
+            "with or without a port, and with no scheme or wildcard."
+        )
 
     def lets(self, host: str, address: Address, port: int) -> bool:
         named = _plain(host) == self.place if isinstance(self.place, str) else address in self.place
