@@ -115,12 +115,12 @@ class Keeper:
 
     def hold_to_limits(self) -> None:
         if self.most and time.monotonic() >= self.look_at:
-            self.look_at = time.monotonic() + _LOOK_SECONDS
             if setting := excess(pids := _descendants(enough=2 * self.most[1]), *self.most):
                 self.send(setting, 1)
                 for pid in pids:  # among the first is the sandbox's init, with which the kernel ends all inside
                     with contextlib.suppress(OSError):
                         os.kill(pid, signal.SIGKILL)
+            self.look_at = time.monotonic() + _LOOK_SECONDS  # from its end, or slow looks would leave no pause
 
     def receive(self) -> tuple[tuple | None, list[int]]:  # type: ignore[type-arg]
         """An order, and for a start the program's descriptors, from standard input on."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rota.runners.job import StepFailure
-from rota.runners.place import Place
+from rota.runners.place import Place, over_limit
 
 _MOST_BYTES = 8 << 20
 
@@ -39,4 +39,6 @@ async def run_program(
     finally:
         await process.end(grace=1)
     said = err.decode(errors="replace").strip() if in_time else f"it did not finish within {seconds:g} seconds"
+    if process.exceeded:
+        return Finished(False, "", over_limit(process.exceeded))
     return Finished(process.exited.result() == 0, out.decode(errors="replace"), str(process.error or said))

@@ -30,7 +30,7 @@ class Relayed:
         self._line = line
         self._to_proxy: asyncio.StreamWriter | None = None
         self.error: OSError | None = None
-        self.exceeded: str | None = None  # never: the kernel holds a container to its limits
+        self.exceeded: str | None = None
         self.exited: asyncio.Future[int | None] = loop.create_future()
         self.gone: asyncio.Future[bool] = loop.create_future()
         self._send(b"s", json.dumps(order).encode())
@@ -92,6 +92,8 @@ class Relayed:
                     with contextlib.suppress(OSError, RuntimeError):  # without its proxy, it only has no network
                         self._to_proxy.write(content)
                         await self._to_proxy.drain()
+                elif kind == b"m":
+                    self.exceeded = "sandbox_memory"
                 elif kind == b"n":
                     self.error = OSError(int(content), os.strerror(int(content)))
                 elif kind == b"x" and not self.exited.done() and int(content) in _EXIT_CODES:
