@@ -1,6 +1,11 @@
 """Servers on loopback, for a sandbox to reach."""
 
 import hashlib
+import os
+import socket
+import ssl
+import struct
+import subprocess
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler
@@ -49,3 +54,66 @@ class Greeter(_Server):
                 greeter.heard = self.rfile.read1()
 
         super().__init__(Handler)
+
+
+class Echo(_Server):
+    def __init__(self):
+        class Handler(StreamRequestHandler):
+            def handle(self):
+                while data := self.rfile.read1(1 << 20):
+                    self.wfile.write(data)
+
+        super().__init__(Handler)
+
+
+class Breaker(_Server):
+    """Resets the connection in the middle of an answer that has no stated length."""
+
+    def __init__(self):
+        class Handler(StreamRequestHandler):
+            def handle(self):
+                self.rfile.read1()
+                self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\nthe first half")
+                self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+                self.connection.close()
+
+        super().__init__(Handler)
+
+
+class Forge(_Server):
+    """Serves a folder's files and git repositories over TLS, and writes its `certificate`."""
+
+    HOST = "127.1"  # loopback, in a spelling that Go does not keep from a proxy
+
+    def __init__(self, folder, certificate):
+        key = folder / "key.pem"
+        line = f"""openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=forge
+            -addext subjectAltName=DNS:localhost,DNS:{self.HOST}"""
+        subprocess.run([*line.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
+        self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        self._tls.load_cert_chain(certificate, key)
+
+        class Handler(SimpleHTTPRequestHandler):
+            protocol_version = "HTTP/1.1"
+
+            def do_GET(self):
+                self.do_POST() if ".git/" in self.path else super().do_GET()
+
+            def do_POST(self):
+                path, _, query = self.path.partition("?")
+                env = {"GIT_PROJECT_ROOT": folder, "GIT_HTTP_EXPORT_ALL": "1", "REMOTE_USER": "alice"}
+                env |= {"PATH_INFO": path, "QUERY_STRING": query, "REQUEST_METHOD": self.command}
+                env |= {"CONTENT_TYPE": self.headers.get("Content-Type", ""), "PATH": os.environ["PATH"]}
+                sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+                answer = subprocess.check_output(["git", "http-backend"], env=env, input=sent)
+                length = len(answer.partition(b"\r\n\r\n")[2])
+                self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n%s" % (length, answer))
+
+            def log_message(self, *_):
+                pass
+
+        super().__init__(partial(Handler, directory=folder))
+
+    def get_request(self):
+        connection, caller = super().get_request()
+        return self._tls.wrap_socket(connection, server_side=True), caller

@@ -2,10 +2,12 @@
 
 import contextlib
 import hashlib
+import json
 import os
 import re
 import socket
 import subprocess
+import tarfile
 import zipfile
 
 import psutil
@@ -16,7 +18,7 @@ from people import add_user
 from receivers import Webhook
 from sandboxes.engines import require, without_root
 from sandboxes.helping import Sleepers, attempt, opened, reach, run, sh, start, tool
-from sandboxes.servers import Files, Greeter
+from sandboxes.servers import Breaker, Echo, Files, Forge, Greeter
 
 from rota.core.errors import Invalid
 from rota.runners.pi.launch import PI_PACKAGE
@@ -179,6 +181,15 @@ def test_the_network_leads_to_nothing_private_and_each_refusal_says_why(rota, al
                 person.add("wider", host_network=True, **keys)
 
 
+def test_an_entry_that_would_close_every_sandboxs_network_is_refused_where_it_is_given(rota, homes):
+    for entry in ("https://pypi.test", "*.lan", "pypi.test:65536", "é" * 63):
+        with pytest.raises(Invalid, match=r"fetch_allow holds .* Give a host name"):
+            rota.api.change_settings({"fetch_allow": ["wiki.test", entry]})
+    assert rota.json("settings")["fetch_allow"] == []
+    write((other := homes()).home.config, 'fetch_allow = ["*.lan"]')
+    assert "fetch_allow holds '*.lan'" in other.cli("up", "--port", "0", code=1).stderr
+
+
 def test_the_usual_programs_find_their_way_through_the_proxy(rota, alice, tmp_path, cache_dir):
     require("ssh")
     content = os.urandom(3 << 20)
@@ -212,10 +223,65 @@ def test_the_usual_programs_find_their_way_through_the_proxy(rota, alice, tmp_pa
     wait_until(lambda: "sandbox.proxy" not in str(processes_of(rota)))
 
 
+@pytest.mark.long
+def test_pip_npm_git_and_gh_work_over_tls(rota, alice, tmp_path, cache_dir):
+    for program in ("openssl", "gh"):
+        require(program)
+    certificate = alice.workspace / "forge.pem"
+    write(tmp_path / "simple/tiny/index.html", f'<a href="/{make_wheel(tmp_path).name}">{WHEEL}</a>')
+    write(tmp_path / "api/v3/user", '{"login": "alice"}')
+    with tarfile.open(tmp_path / "tiny.tgz", "w:gz") as archive:
+        archive.add(write(tmp_path / "package.json", '{"name": "tiny", "version": "1.0.0"}'), "package/package.json")
+    subprocess.run(["git", "init", "-q", "--bare", tmp_path / "repo.git"], check=True)
+    with Forge(tmp_path, certificate) as forge:
+        port = forge.server_address[1]
+        url = f"https://localhost:{port}"
+        version = {"name": "tiny", "version": "1.0.0", "dist": {"tarball": f"{url}/tiny.tgz"}}
+        write(tmp_path / "tiny", json.dumps({"name": "tiny", "versions": {"1.0.0": version}}))
+        trusting = ("SSL_CERT_FILE", "PIP_CERT", "npm_config_cafile", "GIT_SSL_CAINFO")
+        env = dict.fromkeys(trusting, str(certificate))
+        command = f"""
+            set -e; cd $(mktemp -d); PATH={Runtime(Settings(cache_dir=cache_dir)).node.parent}:$PATH
+            /usr/bin/python3 -m venv own; own/bin/pip -q install --disable-pip-version-check -i {url}/simple tiny
+            own/bin/python -c 'import tiny; print(tiny.WORD)'
+            npm install --fetch-retries=0 --no-audit --no-update-notifier --registry {url} tiny >&2; ls node_modules
+            git clone -q {url}/repo.git; cd repo; head -c 900K /dev/urandom > large; git add .
+            git -c user.name=A -c user.email=a@example.org commit -qm First; git push -q origin HEAD
+            git clone -q {url}/repo.git again; cmp large again/large
+            GH_ENTERPRISE_TOKEN=any GH_HOST={forge.HOST}:{port} gh api user --jq .login
+            """
+        with opened(rota, forge.address, f"localhost:{port}"):
+            assert sh(alice, command, network=True, env=env).split() == ["python", "tiny", "alice"]
+
+
+def test_many_transfers_go_both_ways_at_once_and_a_broken_one_does_not_look_whole(rota, alice):
+    write(
+        alice.workspace / "both_ways.py",
+        """
+        import os, socket, sys
+        from concurrent.futures import ThreadPoolExecutor
+
+        def echoed(data):
+            with socket.create_connection(("127.0.0.1", int(os.environ["ROTA_PROXY"].split(":")[2]))) as line:
+                line.sendall(f"CONNECT {sys.argv[1]} HTTP/1.1\\r\\n\\r\\n".encode())
+                answer = line.makefile("rb")
+                answer.readline(), answer.readline()
+                pool.submit(lambda: (line.sendall(data), line.shutdown(socket.SHUT_WR)))
+                return answer.read() == data
+
+        with ThreadPoolExecutor(48) as pool:
+            print(sum(pool.map(echoed, [os.urandom(3 << 20)] * 24)))
+        """,
+    )
+    with Echo() as echo, Breaker() as breaker, opened(rota, echo.address, breaker.address):
+        assert sh(alice, f"python3 both_ways.py {echo.address}", network=True, timeout="30s") == "24"
+        assert sh(alice, f"curl -s {breaker.address}; echo , $?", network=True) == "the first half, 56"
+
+
 def test_a_step_that_wants_too_much_memory_fails_alone(alice):
     take = "python3 -c 'b\"x\" * (%d << 20)'"
     sh(alice, take % 20)
-    assert re.search("MemoryError|signal 9", run(alice, command=take % 1500)["error"])
+    assert re.search("MemoryError|`sandbox_memory`", run(alice, command=take % 1500)["error"])
 
 
 @pytest.mark.long
@@ -224,14 +290,20 @@ def test_memory_is_limited_for_all_of_a_step_together(rota, alice):
     stays = hold % "time.sleep(50)"
     sh(alice, hold % "os.fork(); os.fork(); time.sleep(0.4)")  # what they share counts once
 
+    # Until its program starts, which here waits for a pipe to open, a spawned child is in its parent's memory.
+    spawn = 'os.posix_spawn("/bin/true", ["true"], {}, file_actions=[(os.POSIX_SPAWN_OPEN, 0, "/tmp/pipe", 0, 0)])'
+    spawns = hold % f'more = b"y" * (100 << 20); os.system("(sleep 0.6; : > /tmp/pipe) &"); {spawn}'
+    sh(alice, f"mkfifo /tmp/pipe; {spawns}")
+
     ended = run(alice, command=f"{stays} & {stays} & {stays} & wait -n")
 
-    assert ended["status"] == "failed"
-    if "ROTA_SANDBOX" not in rota.env:  # in a container the kernel ends the largest, and says nothing
+    assert ended["reason"] == "sandbox_limit" and "`sandbox_memory`" in ended["error"]
+    assert run(alice, command="kill -9 $$")["reason"] == "exit_code"
+    if "ROTA_SANDBOX" not in rota.env:  # in a container the kernel ends only the largest process
         nameless = hold % 'os.write(os.memfd_create(""), kept); time.sleep(50)'
         tool(rota.home.user_library("alice"), "fills", "main.sh", f"head -c 150M /dev/zero > /tmp/file; {nameless}")
-        for each in (ended, run(alice, tool="fills")):
-            assert each["reason"] == "sandbox_limit" and "`sandbox_memory`" in each["error"]
+        ended = run(alice, tool="fills")
+        assert ended["reason"] == "sandbox_limit" and "`sandbox_memory`" in ended["error"]
         (said,) = attempt(alice, Call("bash", command=f"{stays} & {stays} & {stays}"), tier="mutate")
         assert "`sandbox_memory`" in said
         assert "No space" in run(alice, command="unshare --user true")["error"]

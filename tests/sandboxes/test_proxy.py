@@ -49,7 +49,7 @@ def test_a_companys_proxy_is_given_the_address_and_its_password_and_no_error_sho
 
 
 def test_tunnels_carry_both_ways_at_once_and_one_that_is_not_read_holds_up_no_other():
-    async def echo(reader, writer):
+    async def echo(reader, writer, _):
         while data := await reader.read(1 << 16):
             writer.write(data)
             await writer.drain()

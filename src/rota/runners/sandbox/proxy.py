@@ -13,12 +13,13 @@ import socket
 import sys
 from asyncio import StreamReader, StreamWriter
 from dataclasses import dataclass
+from functools import partial
 from urllib.parse import unquote, urlsplit
 
 from rota.core import limits
 from rota.runners.addresses import FetchError, Guard, own_addresses
 from rota.runners.sandbox.frames import CHUNK
-from rota.runners.sandbox.tunnels import Tunnels
+from rota.runners.sandbox.tunnels import MOST_UNREAD, Reset, Tunnels, reset_on_close
 
 _BLANK_LINE = b"\r\n\r\n"
 _AUTHORITY = rb"(?:(?P<name>[\w.-]{1,254})|\[(?P<address>[0-9a-f:.]{2,45})\])(?::(?P<port>\d{1,5}))?"
@@ -61,7 +62,7 @@ def _closing(head: bytes) -> bytes:
     return b"\r\n".join([*lines, b"Connection: close"]) + _BLANK_LINE
 
 
-async def _copy(reader: StreamReader, writer: StreamWriter, is_answer: bool = False) -> None:
+async def _copy(reader: StreamReader, writer: StreamWriter, broke: Reset, is_answer: bool = False) -> None:
     try:
         while is_answer:
             head = await reader.readuntil(_BLANK_LINE)
@@ -72,7 +73,10 @@ async def _copy(reader: StreamReader, writer: StreamWriter, is_answer: bool = Fa
             writer.write(data)
             await writer.drain()
         writer.write_eof()
-    except (*_BROKEN, NotImplementedError):  # TLS, to a company's proxy, cannot close one way only
+    except (EOFError, NotImplementedError):  # TLS, to a company's proxy, cannot close one way only
+        writer.close()
+    except _BROKEN:
+        broke()
         writer.close()
 
 
@@ -83,13 +87,15 @@ class Proxy:
         self._open = 0
         self._told: set[str] = set()
 
-    async def serve(self, reader: StreamReader, writer: StreamWriter) -> None:
+    async def serve(self, reader: StreamReader, writer: StreamWriter, broke: Reset | None = None) -> None:
+        """`broke` is for a caller whose connection is not the writer's own."""
+        broke = broke or partial(reset_on_close, writer)
         self._open += 1
         with contextlib.closing(writer), contextlib.suppress(*_BROKEN):
             try:
                 if self._open > limits.SANDBOX_CONNECTIONS:
                     raise Refusal(503, f"Refused: the limit is {limits.SANDBOX_CONNECTIONS} connections at once.")
-                await self._join(parse(await self._head(reader)), reader, writer)
+                await self._join(parse(await self._head(reader)), reader, writer, broke)
             except Refusal as refusal:
                 await self._refuse(refusal, reader, writer)
             finally:
@@ -101,14 +107,15 @@ class Proxy:
                 return head
         raise Refusal(431, f"Refused: the limit for a request's headers is {limits.PROXY_HEAD_BYTES:,} bytes.")
 
-    async def _join(self, request: Request, reader: StreamReader, writer: StreamWriter) -> None:
+    async def _join(self, request: Request, reader: StreamReader, writer: StreamWriter, broke: Reset) -> None:
         from_server, to_server = await self._connect(request.host, request.port)
         with contextlib.closing(to_server):
             if request.head:
                 to_server.write(request.head)
             else:
                 writer.write(b"HTTP/1.1 200 Connected" + _BLANK_LINE)
-            await asyncio.gather(_copy(reader, to_server), _copy(from_server, writer, is_answer=bool(request.head)))
+            answer = _copy(from_server, writer, broke, is_answer=bool(request.head))
+            await asyncio.gather(_copy(reader, to_server, partial(reset_on_close, to_server)), answer)
 
     async def _connect(self, host: str, port: int) -> Stream:
         """The host is looked up once, so a second DNS answer has no say."""
@@ -171,6 +178,7 @@ async def main() -> None:
         await (await asyncio.start_server(proxy.serve, sock=door, backlog=socket.SOMAXCONN)).serve_forever()
     else:
         reader, writer = await asyncio.open_connection(sock=door)
+        writer.transport.set_write_buffer_limits(MOST_UNREAD)
         await Tunnels(writer.write).listen(reader, proxy.serve, writer.drain)
 
 

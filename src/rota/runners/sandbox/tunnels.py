@@ -2,36 +2,51 @@
 which no socket can be handed out of.
 
 Each frame starts with its connection's number. `o` opens one, `d` is data or, empty, its end, `a` asks for the next
-data, and `z` says that no more can be delivered. Waiting for `a` keeps a slow reader from holding the others up.
+data, and `z` says that it broke. Waiting for `a` keeps a slow reader from holding the others up.
 """
 
 import asyncio
 import contextlib
 import itertools
 import socket
+import struct
 from asyncio import StreamReader, StreamWriter
 from collections.abc import Awaitable, Callable
 
 from rota.core import limits
 from rota.runners.sandbox.frames import CHUNK, frame, read_frame
 
-Serve = Callable[[StreamReader, StreamWriter], Awaitable[None]]
+Reset = Callable[[], None]  # makes the close that follows a reset
+Serve = Callable[[StreamReader, StreamWriter, Reset], Awaitable[None]]
+
+# More than an end that keeps the rules can leave unread. To wait for it sooner could be to wait while it waits for us.
+MOST_UNREAD = 2 * limits.SANDBOX_CONNECTIONS * (CHUNK + 1024)
+
+
+def reset_on_close(writer: StreamWriter) -> None:
+    """After a plain close, half an answer of no stated length would look like all of it."""
+    with contextlib.suppress(OSError):
+        writer.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
 
 
 class _Tunnel:
     def __init__(self, send: Callable[[bytes, bytes], None]) -> None:
         self._send = send
-        self._inbox: asyncio.Queue[bytes] = asyncio.Queue(3)  # one piece, its end, and a `z`
+        self._inbox: asyncio.Queue[bytes | None] = asyncio.Queue(3)  # one piece, its end, and a `z`
         self._asked = asyncio.Event()
         self._sending: asyncio.Task[None] | None = None
+        self._broken = False
 
     def hear(self, kind: bytes, content: bytes) -> None:
         if kind == b"a":
             self._asked.set()
             return
-        self._inbox.put_nowait(content[:CHUNK] if kind == b"d" else b"")
+        self._inbox.put_nowait(content[:CHUNK] if kind == b"d" else None)
         if kind == b"z" and self._sending:
             self._sending.cancel()
+
+    def reset_on_close(self) -> None:
+        self._broken = True
 
     async def carry(self, reader: StreamReader, writer: StreamWriter) -> None:
         self._sending = asyncio.create_task(self._send_all(reader))
@@ -40,6 +55,8 @@ class _Tunnel:
                 writer.write(data)
                 await writer.drain()
                 self._send(b"a", b"")
+            if data is None:
+                return reset_on_close(writer)
             writer.write_eof()
             await asyncio.wait([self._sending])
         except OSError:
@@ -54,7 +71,9 @@ class _Tunnel:
                 self._asked.clear()
                 self._send(b"d", data)
                 await self._asked.wait()
-        self._send(b"d", b"")
+        self._send(b"z" if self._broken else b"d", b"")
+        if self._broken:
+            self.hear(b"z", b"")
 
 
 class Tunnels:
@@ -96,5 +115,5 @@ class Tunnels:
 
     async def _accept(self, number: bytes, tunnel: _Tunnel, serve: Serve) -> None:
         near, far = [await asyncio.open_connection(sock=end) for end in socket.socketpair()]
-        await asyncio.gather(tunnel.carry(*near), serve(*far))
+        await asyncio.gather(tunnel.carry(*near), serve(*far, tunnel.reset_on_close))
         del self._tunnels[number]
