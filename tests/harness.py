@@ -122,10 +122,13 @@ class Rota:
         return datetime.now(UTC) + timedelta(seconds=float(self._clock.read_text()) if self._clock.exists() else 0)
 
     def pi_processes(self):
-        found = []
-        for process in psutil.Process(self.process.pid).children(recursive=True):
+        """Half a minute after its last start, the daemon's warm ones are no longer its descendants."""
+        found, descendants = [], psutil.Process(self.process.pid).children(recursive=True)
+        for pid in psutil.pids():
             try:
-                if Path(process.exe()).name == "node":
+                process = psutil.Process(pid)
+                is_node = Path(process.exe()).name == "node"
+                if is_node and (process in descendants or Path(process.cwd()) == self.home.spare):
                     found.append(process)
             except psutil.Error:
                 continue
