@@ -1,4 +1,5 @@
 import contextlib
+import gc
 import os
 import signal
 import sys
@@ -30,6 +31,7 @@ def pytest_collection_modifyitems(items):
     """A file with few tests has long ones. Those go first, so that no worker is left with them at the end."""
     sizes = Counter(item.path for item in items)
     items.sort(key=lambda item: (sizes[item.path], item.path))
+    gc.freeze()  # or each full collection walks all that the tests have imported
 
 
 @pytest.hookimpl(wrapper=True)

@@ -18,6 +18,7 @@ from rota.home import Home
 
 ROTA = str(Path(sys.executable).with_name("rota"))
 SHIFTED_DAEMON = str(Path(__file__).with_name("shifted_daemon.py"))
+_READ_LATE = ("ROTA_", "PATH", "EDITOR", "PI_TOOLS_DIRS")
 
 
 def wait_until(condition, timeout=40):
@@ -86,8 +87,8 @@ class Rota:
         return self
 
     def _spawn(self, argv, env, cwd, stdin, stdout, stderr):
-        """Variables that a test adds are not left to a fork: Python reads some as it starts, and /proc lacks them."""
-        if self.forker and all(name.startswith("ROTA_") for name, _ in env.items() - self._usual_env.items()):
+        """Most variables that a test adds rule out a fork: Python reads some as it starts, and /proc lacks them."""
+        if self.forker and all(name.startswith(_READ_LATE) for name, _ in env.items() - self._usual_env.items()):
             return self.forker.start(argv, env, cwd, stdin, stdout, stderr)
         return subprocess.Popen([sys.executable, *argv], env=env, cwd=cwd, stdin=stdin, stdout=stdout, stderr=stderr)
 

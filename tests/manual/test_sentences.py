@@ -322,15 +322,15 @@ def test_the_dashboard_through_a_tunnel(rota):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("flags", [False, True], ids=["plain", "json"])
-def test_the_demo(stopped, flags):
+@pytest.mark.parametrize("as_json", [False, True])
+def test_the_demo(stopped, as_json):
     plain = as_written("rota demo")
     assert as_written("uv run rota demo")[2:] == plain  # these tests are under `uv run`
-    argv = [ROTA, *(as_written("rota demo --json") if flags else plain)[1:]]
+    argv = [ROTA, *(as_written("rota demo --json") if as_json else plain)[1:]]
     with subprocess.Popen(argv, env=stopped.env, stdout=subprocess.PIPE, text=True) as demo:
         try:
             line = next(line for line in demo.stdout if "http://" in line)
-            url = json.loads(line)["url"] if flags else re.search(r"http://[\d.:]+", line)[0]
+            url = json.loads(line)["url"] if as_json else re.search(r"http://[\d.:]+", line)[0]
             assert "The model is scripted" in httpx.get(f"{url}/sign-in").text
         finally:
             demo.terminate()
@@ -349,8 +349,8 @@ def test_a_wheel_is_built_and_the_fleets_extra_is_installed(stopped, monkeypatch
     assert len(list(folder.glob("dist/pi_rota-*.whl"))) == 1
 
     subprocess.run(as_written("uv tool install '.[fleet]'"), cwd=CHECKOUT, env=env, check=True)
+    stopped.forker = None  # it and `sys.executable` would bring the checkout's packages
     monkeypatch.setattr(harness, "ROTA", str(folder / "bin/rota"))
-    stopped.forker = None
     monkeypatch.setattr(sys, "executable", str(folder / "tools/pi-rota/bin/python"))
     stopped.start(temporal_address=f"127.0.0.1:{free_port()}")
     assert stopped.add("far", command="true", runs_on="gpu")["runs_on"] == "gpu"  # refused without the extra
