@@ -20,6 +20,7 @@ from rota.core.agent_views import AgentLibrary
 from rota.core.items import Tool
 from rota.core.states import Reason
 from rota.core.views import ItemKind
+from rota.runners.job import ask_to_stop
 from rota.service import access, browsing, lone_calls, toolbox, workspaces
 from rota.service.context import Context
 
@@ -47,7 +48,7 @@ async def _answer(
         lambda progress: lone_calls.tracked(
             ctx, workspace, stop, partial(toolbox.call_now, ctx, item, cwd, arguments, stop, progress)
         ),
-        partial(lone_calls.end, stop),
+        partial(ask_to_stop, stop, Reason.USER),
     )
 
 

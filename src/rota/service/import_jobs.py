@@ -106,7 +106,7 @@ class Mover:
         try:
             return workspaces.register(self._ctx, folder)
         except Invalid as error:
-            cause = error.problems[0]["message"].rstrip(".")
+            cause = error.cause.rstrip(".")
             raise Invalid(f"{cause}. Import again with `--workspace FOLDER` to put it elsewhere.") from None
 
     def _free_name(self, wanted: str, place: Workspace) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from rota.core import limits
 from rota.core.states import Reason
 from rota.core.views import ToolOutcome
+from rota.runners.job import ask_to_stop
 from rota.service import access, bounds, workspaces
 from rota.service.context import Context
 
@@ -24,13 +25,8 @@ async def tracked(
         del theirs[stop]
 
 
-def end(stop: asyncio.Future[Reason]) -> None:
-    if not stop.done():
-        stop.set_result(Reason.USER)
-
-
 def end_forbidden(ctx: Context) -> None:
     """The actor's, in folders that are no longer theirs to use."""
     for stop, path in ctx.calls.get(ctx.actor.user, {}).items():
         if not bounds.reaches(ctx, path):
-            end(stop)
+            ask_to_stop(stop, Reason.USER)

@@ -111,7 +111,7 @@ async def _obstacles(ctx: Context, row: Row, definition: Definition) -> list[str
         if definition.after:
             revising.require_leader(ctx, definition, definition)
     except RotaError as error:
-        found.append(f"A run would fail. {error.problems[0]['message'] if error.problems else error.message}")
+        found.append(f"A run would fail. {error.cause}")
     return found
 
 

@@ -76,10 +76,9 @@ def under_way(db: Database, within: Within, limit: int) -> list[Row]:
     )
 
 
-def next_due(db: Database, after: str = "") -> str | None:
-    due: str | None = db.one(
-        "SELECT min(next_run_at) FROM automations WHERE next_run_at > ? AND held IS NULL", (after,)
-    )[0]
+def next_due(db: Database) -> str | None:
+    which = "next_run_at IS NOT NULL AND held IS NULL"
+    due: str | None = db.one(f"SELECT min(next_run_at) FROM automations WHERE {which}")[0]
     return due
 
 

@@ -95,7 +95,7 @@ async def model_failure(
     try:
         _check(await _listed(rpc, state, folder), definition.model, definition.thinking, folder)
     except Invalid as error:
-        otherwise = error.problems[0]["message"]
+        otherwise = error.cause
     return StepFailure(Reason.MODEL, otherwise)
 
 
