@@ -39,9 +39,12 @@ def _admit(visit: Visit, session: NewCredential) -> Response:
             PeopleClient(visit.client).end_session("current")
     if not halves.are_needed(visit.request):
         return _with_cookie(visit, visit.back(), visit.site.signer.cookie, session["token"])
-    half, key = halves.split(session["token"])
-    back = own_path(visit.form.get("back", "")) or "/"
-    return _with_cookie(visit, visit.fragment("signing_in.html", key=key, back=back), visit.half_cookie, half)
+    if key := halves.kept_key(visit.request):  # a browser can take minutes to replace a worker that is in use
+        response = visit.back()
+    else:
+        key = halves.new_key()
+        response = visit.fragment("signing_in.html", key=key, back=own_path(visit.form.get("back", "")) or "/")
+    return _with_cookie(visit, response, visit.half_cookie, halves.half_of(session["token"], key))
 
 
 def _with_cookie(visit: Visit, response: Response, name: str, value: str) -> Response:
