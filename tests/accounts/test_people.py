@@ -141,7 +141,7 @@ def test_an_agent_manages_nobody_and_makes_no_token(server):
         lambda: agent.change_password(PASSWORD),
         agent.sign_in_link,
     ):
-        with pytest.raises(Forbidden, match="agent"):
+        with pytest.raises(Forbidden, match="Only a person"):
             attempt()
 
 

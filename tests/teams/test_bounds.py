@@ -239,7 +239,7 @@ def test_a_folder_that_holds_keys_or_rota_itself_is_not_shared(rota):
     for folder, what in [(rota.folder, "Rota's own home"), (rota.pi_folder, "logins"), (rota.user_home, "")]:
         assert "would give away" in (error := rota.cli("share", folder, "hal", code=1).stderr)
         assert what in error
-    assert "An agent may not" in rota.cli("share", ".", "hal", env={"PI_SESSION_ID": "1"}, code=1).stderr
+    assert "Only a person" in rota.cli("share", ".", "hal", env={"PI_SESSION_ID": "1"}, code=1).stderr
 
 
 def test_disabling_someone_pauses_and_cancels_all_that_is_theirs(rota):

@@ -55,8 +55,7 @@ def find(ctx: Context, name: str) -> Row:
 
 
 def refuse_agents(ctx: Context) -> None:
-    if ctx.actor.is_agent:
-        raise Forbidden("An agent may not manage people, passwords, sessions or tokens. A person can, at a terminal.")
+    access.require_person(ctx, "manage people, passwords, sessions and tokens")
 
 
 def require_rank(ctx: Context, role: Role) -> None:

@@ -36,7 +36,7 @@ def _view(ctx: Context, place: Row) -> Share:
 
 
 def _find(ctx: Context, id: str) -> Row:
-    people.refuse_agents(ctx)
+    access.require_person(ctx, "share a folder, or take it back")
     missing = f"There is no workspace {id[:100]!r}."
     if not (place := workspaces.get(ctx.db, id)):
         raise NotFound(missing)
