@@ -52,20 +52,20 @@ def page(db: Database, within: Within, search: str | None, after: str | None, li
     return db.all(sql, values)
 
 
+def _first(which: str, order: str, limit: str) -> str:
+    """Chosen from an index alone, so that of a person's many workspaces only the rows that are wanted are read."""
+    chosen = f"SELECT rowid FROM automations WHERE {which} ORDER BY {order} LIMIT {limit}"
+    return f"{_JOINED} WHERE a.rowid IN ({chosen}) ORDER BY a.{order}"
+
+
 def due(db: Database, until: str, limit: int, since: str = "", within: Within = None) -> list[Row]:
-    return db.all(
-        f"{_JOINED} WHERE a.next_run_at > ?1 AND a.next_run_at <= ?2 AND a.held IS NULL "
-        f"AND {among('a.workspace', within, '?3')} ORDER BY a.next_run_at LIMIT ?4",
-        (since, until, within, limit),
-    )
+    which = f"next_run_at > ?1 AND next_run_at <= ?2 AND held IS NULL AND {among('workspace', within, '?3')}"
+    return db.all(_first(which, "next_run_at", "?4"), (since, until, within, limit))
 
 
 def ran_since(db: Database, since: str, within: Within, limit: int) -> list[Row]:
-    return db.all(
-        f"{_JOINED} WHERE a.deleted_at IS NULL AND a.last_run_at >= ?1 AND {among('a.workspace', within, '?2')} "
-        "ORDER BY a.last_run_at DESC LIMIT ?3",
-        (since, within, limit),
-    )
+    which = f"deleted_at IS NULL AND last_run_at >= ?1 AND {among('workspace', within, '?2')}"
+    return db.all(_first(which, "last_run_at DESC", "?3"), (since, within, limit))
 
 
 def under_way(db: Database, within: Within, limit: int) -> list[Row]:

@@ -103,12 +103,13 @@ def by_day(db: Database, within: Within, first: str, last: str) -> list[Row]:
 
 
 def costliest(db: Database, span: str, within: Within, limit: int) -> list[Row]:
-    index = "costliest_in_workspace" if within else "costliest"
+    index, order = "costliest_in_workspace" if within else "costliest", "ORDER BY cost_micros DESC, runs DESC"
+    # From the index alone, so that of a person's many workspaces only the rows that are wanted are read.
+    chosen = f"""SELECT scope FROM totals INDEXED BY {index}
+    WHERE span = ?1 AND workspace IS NOT NULL AND {among("workspace", within, "?2")} {order} LIMIT ?3"""
     return db.all(
-        f"""SELECT a.id, a.name, {", ".join(FIGURES)} FROM totals t INDEXED BY {index}
-        CROSS JOIN automations a ON a.id = t.scope
-        WHERE span = ?1 AND t.workspace IS NOT NULL AND {among("t.workspace", within, "?2")}
-        ORDER BY cost_micros DESC, runs DESC LIMIT ?3""",
+        f"""SELECT a.id, a.name, {", ".join(FIGURES)} FROM totals t CROSS JOIN automations a ON a.id = t.scope
+        WHERE span = ?1 AND t.scope IN ({chosen}) {order}""",
         (span, within, limit),
     )
 
