@@ -59,10 +59,14 @@ def wait_for_retirement(rota: Rota) -> None:
 
 
 def processes(rota: Rota) -> list[psutil.Process]:
-    """The daemon first, then all that descend from it."""
+    """The daemon first. A warm Pi and its keeper outlive the process that forked the keeper, and count too."""
     assert rota.process
-    daemon = psutil.Process(rota.process.pid)
-    return [daemon, *daemon.children(recursive=True)]
+    daemon, warm = psutil.Process(rota.process.pid), rota.pi_processes()
+    others = {*daemon.children(recursive=True), *warm}
+    for pi in warm:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            others.add(psutil.Process(pi.ppid()))
+    return [daemon, *others]
 
 
 def resident_mib(counted: Sequence[psutil.Process]) -> float:
