@@ -178,7 +178,7 @@ def show_run(run: Run) -> None:
             ("Tokens", phrases.tokens(run) + parts if spent else None),
             (
                 "Cost",
-                f"{phrases.cost(run)} (this Pi session; not subagents or paid tools)"
+                f"{phrases.cost(run)} (this Pi session; not subagents or paid tools that report none)"
                 if spent and run["finished_at"]
                 else None,
             ),

@@ -4,7 +4,7 @@ from rota.core.people_views import AuditEntry
 from rota.core.usage import dollars
 from rota.core.views import Automation, Delivery, Forecast, Review, Run, Totals
 
-USAGE_SCOPE = "Figures cover Rota's own Pi sessions, not subagents or paid tools."
+USAGE_SCOPE = "Figures cover Rota's own Pi sessions, not subagents or paid tools that report no usage."
 LOG_IN = (
     "Pi has no model to use on this machine. Log in with `rota login PROVIDER` (such as anthropic or openai), "
     "or export a key such as ANTHROPIC_API_KEY in your login profile. Then `rota models` lists what you can use."

@@ -41,7 +41,7 @@ class Workspace(TypedDict):
 
 
 class Usage(TypedDict):
-    """Covers Rota's own Pi sessions, not subagents or paid tools. A figure is null when it is unknown."""
+    """Covers Rota's own Pi sessions, and what their tools report. A figure is null when it is unknown."""
 
     input: int | None
     output: int | None
