@@ -66,6 +66,22 @@ class Echo(_Server):
         super().__init__(Handler)
 
 
+class Mute(_Server):
+    """Takes connections, and neither answers nor hangs up."""
+
+    def __init__(self):
+        self._kept = []
+        super().__init__(None)
+
+    def process_request(self, connection, _):
+        self._kept.append(connection)
+
+    def server_close(self):
+        super().server_close()
+        for connection in self._kept:
+            connection.close()
+
+
 class Breaker(_Server):
     """Resets the connection in the middle of an answer that has no stated length."""
 

@@ -18,7 +18,7 @@ from people import add_user
 from receivers import Webhook
 from sandboxes.engines import require, without_root
 from sandboxes.helping import Sleepers, attempt, opened, reach, run, sh, start, tool
-from sandboxes.servers import Breaker, Echo, Files, Forge, Greeter
+from sandboxes.servers import Breaker, Echo, Files, Forge, Greeter, Mute
 
 from rota.core.errors import Invalid
 from rota.runners.pi.launch import PI_PACKAGE
@@ -276,6 +276,12 @@ def test_many_transfers_go_both_ways_at_once_and_a_broken_one_does_not_look_whol
     with Echo() as echo, Breaker() as breaker, opened(rota, echo.address, breaker.address):
         assert sh(alice, f"python3 both_ways.py {echo.address}", network=True, timeout="30s") == "24"
         assert sh(alice, f"curl -s {breaker.address}; echo , $?", network=True) == "the first half, 56"
+
+
+def test_connections_that_were_given_up_leave_room_for_new_ones(rota, alice):
+    with Mute() as mute, Webhook() as server, opened(rota, mute.address, server.address):
+        giving_up = f"curl -sZ --parallel-immediate --parallel-max 70 -m 0.5 '{mute.address}/[1-140]' >/dev/null"
+        assert sh(alice, f"{giving_up}; {reach(server)}", network=True) == "online"
 
 
 def test_a_step_that_wants_too_much_memory_fails_alone(alice):

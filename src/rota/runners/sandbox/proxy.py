@@ -85,6 +85,7 @@ class Proxy:
         self._allowed, self._search, self._onward = allowed, search, onward or ""
         self._own = own_addresses()
         self._open = 0
+        self._unheard: list[asyncio.Task[None]] = []  # answers whose callers have stopped sending, and mostly have left
         self._told: set[str] = set()
 
     async def serve(self, reader: StreamReader, writer: StreamWriter, broke: Reset | None = None) -> None:
@@ -94,12 +95,18 @@ class Proxy:
         with contextlib.closing(writer), contextlib.suppress(*_BROKEN):
             try:
                 if self._open > limits.SANDBOX_CONNECTIONS:
-                    raise Refusal(503, f"Refused: the limit is {limits.SANDBOX_CONNECTIONS} connections at once.")
+                    self._make_room()
                 await self._join(parse(await self._head(reader)), reader, writer, broke)
             except Refusal as refusal:
                 await self._refuse(refusal, reader, writer)
             finally:
                 self._open -= 1
+
+    def _make_room(self) -> None:
+        """Or callers that gave up on silent servers would use up the limit for good."""
+        if not self._unheard:
+            raise Refusal(503, f"Refused: the limit is {limits.SANDBOX_CONNECTIONS} connections at once.")
+        self._unheard.pop(0).cancel()
 
     async def _head(self, reader: StreamReader) -> bytes:
         with contextlib.suppress(asyncio.LimitOverrunError):
@@ -114,8 +121,15 @@ class Proxy:
                 to_server.write(request.head)
             else:
                 writer.write(b"HTTP/1.1 200 Connected" + _BLANK_LINE)
-            answer = _copy(from_server, writer, broke, is_answer=bool(request.head))
-            await asyncio.gather(_copy(reader, to_server, partial(reset_on_close, to_server)), answer)
+            answer = asyncio.create_task(_copy(from_server, writer, broke, is_answer=bool(request.head)))
+            await _copy(reader, to_server, partial(reset_on_close, to_server))
+            self._unheard.append(answer)
+            await asyncio.wait([answer])
+            if answer in self._unheard:
+                self._unheard.remove(answer)
+            if answer.cancelled():
+                broke()
+                writer.transport.abort()  # a close would keep it open for as long as it is not read
 
     async def _connect(self, host: str, port: int) -> Stream:
         """The host is looked up once, so a second DNS answer has no say."""

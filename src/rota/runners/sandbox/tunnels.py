@@ -55,10 +55,11 @@ class _Tunnel:
                 writer.write(data)
                 await writer.drain()
                 self._send(b"a", b"")
-            if data is None:
-                return reset_on_close(writer)
-            writer.write_eof()
-            await asyncio.wait([self._sending])
+            if data is not None:
+                writer.write_eof()
+                await asyncio.wait([self._sending])
+            if data is None or not self._inbox.empty():  # only a `z` can follow the end
+                reset_on_close(writer)
         except OSError:
             self._send(b"z", b"")
         finally:
