@@ -284,7 +284,10 @@ def test_connections_that_were_given_up_leave_room_for_new_ones(rota, alice):
         assert sh(alice, f"{giving_up}; {reach(server)}", network=True) == "online"
 
 
-def test_a_step_that_wants_too_much_memory_fails_alone(alice):
+def test_a_step_that_wants_too_much_memory_fails_alone(rota, alice):
+    if "ROTA_SANDBOX" not in rota.env:  # and on a full machine it goes first, unlike the next one of its keeper's
+        score = "cat /proc/self/oom_score_adj"
+        assert [sh(alice, score), sh(rota, score)] == ["1000", subprocess.getoutput(score)]
     take = "python3 -c 'b\"x\" * (%d << 20)'"
     sh(alice, take % 20)
     assert re.search("MemoryError|`sandbox_memory`", run(alice, command=take % 1500)["error"])

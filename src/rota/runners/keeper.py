@@ -22,7 +22,7 @@ from collections.abc import Callable
 sys.path.append(os.path.dirname(os.path.dirname(os.path.dirname(__file__))))
 
 from rota.runners.sandbox.footprint import excess
-from rota.runners.sandbox.launch import launch
+from rota.runners.sandbox.launch import expendable, spawn_shielded
 
 _PR_SET_CHILD_SUBREAPER = 36
 _MOST_FDS = 250
@@ -68,6 +68,11 @@ def _spawn(argv: list[str], env: dict[str, str], fds: list[int]) -> int:
     return os.posix_spawn(argv[0], argv, env, file_actions=actions, setpgroup=0, setsigdef=_DEFAULT_SIGNALS)
 
 
+def _spawn_sandbox(argv: list[str], env: dict[str, str], fds: list[int]) -> int:
+    with expendable():
+        return _spawn(argv, env, fds) if os.getuid() else spawn_shielded(argv, env, fds, _DEFAULT_SIGNALS)
+
+
 class Keeper:
     def __init__(self, channel: socket.socket) -> None:
         self.channel = channel
@@ -93,7 +98,7 @@ class Keeper:
         self.look_at = time.monotonic() + _LOOK_SECONDS
         try:
             os.chdir(cwd)
-            self.main = launch(argv, env, stdio, _DEFAULT_SIGNALS) if self.most else _spawn(argv, env, stdio)
+            self.main = (_spawn_sandbox if self.most else _spawn)(argv, env, stdio)
         except OSError as error:
             self.send("error", error.errno)
             return False

@@ -1,18 +1,32 @@
 """How a keeper starts bubblewrap. The standard library only, like the keeper."""
 
+import contextlib
 import ctypes
 import os
 import signal
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 _DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty")  # those that bwrap lends
 _NEW_USERS_AND_MOUNTS = 0x10000000 | 0x20000
 _BIND, _REMOUNT = 0x1000, 0x20
 _KEPT_FLAGS = os.ST_NOSUID | 0x4 | 0x8  # and nodev and noexec, which have the same values for a mount
+_OOM_SCORE = "/proc/self/oom_score_adj"
 
 
-def launch(argv: list[str], env: dict[str, str], fds: list[int], signals: Iterable[int]) -> int:
-    """Like `posix_spawn`. A failure is told on the program's standard error."""
+@contextlib.contextmanager
+def expendable() -> Iterator[None]:
+    """What starts meanwhile is the first that the kernel ends when the machine runs out of memory."""
+    with open(_OOM_SCORE, "rb") as file:
+        own = file.read().decode()
+    _write(_OOM_SCORE, "1000")
+    try:
+        yield
+    finally:
+        _write(_OOM_SCORE, own)
+
+
+def spawn_shielded(argv: list[str], env: dict[str, str], fds: list[int], signals: Iterable[int]) -> int:
+    """Like `posix_spawn`, which is quicker, but cannot `shield`. A failure is told on the program's standard error."""
     libc = ctypes.CDLL(None, use_errno=True)
     if pid := os.fork():
         return pid
@@ -23,9 +37,7 @@ def launch(argv: list[str], env: dict[str, str], fds: list[int], signals: Iterab
             signal.signal(number, signal.SIG_DFL)
         for number, fd in enumerate(fds):
             os.dup2(fd, number)
-        _write("/proc/self/oom_score_adj", "1000")  # when the machine runs out, the kernel ends these first
-        if os.getuid() == 0:
-            shield(libc, filter(os.path.exists, _DEVICES))
+        shield(libc, filter(os.path.exists, _DEVICES))
         os.execve(argv[0], argv, env)
     except OSError as error:
         os.write(2, str(error).encode())
