@@ -37,7 +37,7 @@ from rota.store.database import Database
 from rota.store.opening import open_store
 
 if TYPE_CHECKING:
-    from rota.service.backups import Restored
+    from rota.service.restoring import Restored
     from rota.web.server import Dashboard
 
 log = logging.getLogger("rota")
@@ -67,6 +67,8 @@ def serve(
     os.environ["ROTA_HOME"] = str(home.root)
     os.chdir("/")  # do not pin the folder that it happened to start in
     with _owning(home), contextlib.ExitStack() as starting:
+        if home.restoring.exists():
+            raise Refused(f"A restore of {home.root} was cut short. Nothing is lost: run that `rota restore` again.")
         starting.enter_context(reserve.released(home))
 
         def started(url: str) -> None:
@@ -119,11 +121,11 @@ async def _run(
 
 
 def restore(home: Home, backup: Path, key: Path | None, without_secrets: bool, keep_access: bool) -> "Restored":
-    from rota.service import backups
+    from rota.service import restoring
 
     home.create()
     with _owning(home):
-        return backups.restore(home, backup, iso(wall_clock()), backups.Choices(key, without_secrets, keep_access))
+        return restoring.restore(home, backup, iso(wall_clock()), restoring.Choices(key, without_secrets, keep_access))
 
 
 def serve_pages(client: Client, token: str, settings: Settings, port: int, ready: Callable[[str], None]) -> None:

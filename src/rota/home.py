@@ -27,6 +27,9 @@ class Home:
         self.runs = self.root / "runs"
         self.workers = self.root / "workers"  # the scratch folders of those that share this home
         self.backups = self.root / "backups"
+        self.replaced = self.root / "replaced"  # by restores; not among the backups, as it can hold a key and a token
+        self.unpacked = self.root / ".unpacked"  # a backup that is about to be put in place
+        self.restoring = self.root / ".restoring"  # there while the home is part old and part new
 
     @classmethod
     def from_environment(cls) -> "Home":

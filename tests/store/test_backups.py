@@ -7,14 +7,14 @@ import os
 import shutil
 import sqlite3
 import tarfile
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
 from harness import Rota, wait_until
 from people import add_user
 
-from rota import archive
+from rota import app, archive
 from rota.client import Client
 from rota.client.library import LibraryClient
 from rota.client.machines import MachinesClient
@@ -62,7 +62,7 @@ def test_a_restore_brings_back_everything_even_in_another_home(rota, other):
     other.restart()
 
     assert other.token == token and other.home.config.read_text() == "max_agents = 3\n"
-    assert [path.read_text() for path in other.home.backups.glob("replaced-*/token")] == [other_token]
+    assert [path.read_text() for path in other.home.replaced.glob("*/token")] == [other_token]
     assert other.api.run(before["id"])["output"] == "emases nepo" and "emases nepo" in other.log(before)
     assert other.show("job")["enabled"] and other.run("job")["output"] == "emases nepo"
     assert [machine["name"] for machine in MachinesClient(other.api).listed()] == ["box"]
@@ -223,8 +223,42 @@ def test_a_backup_overwrites_nothing_and_a_bad_one_changes_nothing(rota):
         (rota.workspace / "bad").write_bytes(content)
         assert "Nothing was changed" in rota.cli("restore", "bad", code=1).stderr
     assert rota.home.store.read_bytes() == before and not (rota.workspace / "escaped").exists()
-    assert list(rota.home.backups.iterdir()) == []
+    assert not (rota.home.replaced.exists() or rota.home.unpacked.exists())
 
     token = rota.token
     rota.cli("restore", copy)
     assert [each["name"] for each in rota.start().api.all_automations()] == ["job"] and rota.token == token
+
+
+def test_a_restore_that_is_cut_short_anywhere_starts_no_daemon_and_can_be_run_again(rota, monkeypatch):
+    rota.api.set_secret("KEY", "open sesame")
+    rota.add_enabled("job", command="echo $KEY | rev", secrets=["KEY"], every="1h")
+    file, run = Path(rota.api.back_up()["path"]), rota.runs("job")[0]
+    rota.api.pause("job")
+    rota.stop()
+    rename = Path.rename
+    monkeypatch.setattr(os, "sync", lambda: None)
+
+    def restore(moves):
+        """False if it was interrupted after that many."""
+        left = iter(range(moves))
+
+        def move(source, target):
+            if next(left, None) is None:
+                raise KeyboardInterrupt
+            return rename(source, target)
+
+        with monkeypatch.context() as patch, suppress(KeyboardInterrupt):
+            patch.setattr(Path, "rename", move)
+            return app.restore(rota.home, file, None, False, False).carried
+        return False
+
+    assert not restore(1)
+    assert "was cut short" in rota.cli("up", code=1).stderr
+    for moves in itertools.count():
+        assert restore(100)
+        if restore(moves):
+            break
+
+    assert moves >= 4 and not rota.start().show("job")["enabled"]
+    assert "emases nepo" in rota.log(run) and rota.run("job")["output"] == "emases nepo"

@@ -1,13 +1,17 @@
 """What was revoked, spent and delivered after a backup, when that backup is restored."""
 
+import shutil
+
 import httpx
 import pytest
 from people import add_user
+from programs import needs
 from projects.agent import AGENTS_SHELL
 
 from rota.client import Client
 from rota.client.people import DoorClient, PeopleClient
 from rota.core.errors import Unauthorized
+from rota.store import opening
 
 
 def deliver(rota, key, id):
@@ -53,7 +57,7 @@ def test_a_restore_brings_back_no_access_money_or_delivery(rota, model):
     rota.home.token.write_text("a-new-token")
     for _ in range(2):  # the second replaces a store that only knows by hearsay
         assert rota.json("restore", file)["carried"]
-    assert not list(rota.home.backups.glob("*/secret.key"))
+    assert not list(rota.home.replaced.glob("*/secret.key"))
     rota.start()
 
     assert [works(rota, token) for token in (laptop["token"], bob.token, cem.token)] == [False, False, True]
@@ -82,3 +86,40 @@ def test_a_restore_brings_back_no_access_money_or_delivery(rota, model):
     rota.add("spell", command="echo $KEY | rev", secrets=["KEY"])
     assert rota.run("spell")["output"] == "emases nepo"
     assert rota.api.run(waiting)["status"] == "queued" and (rota.workspace / "deeds").read_text() == "x\n" * 2
+
+
+def test_a_store_that_is_older_than_the_backup_brings_back_no_old_password(rota):
+    people = PeopleClient(rota.api)
+    people.change_password("the stolen password")
+    rota.stop()
+    image = shutil.copy(rota.home.store, rota.folder / "image")
+    PeopleClient(rota.start().api).change_password("the second password", "the stolen password")
+    file = rota.api.back_up()["path"]
+    rota.stop()
+    shutil.copy(image, rota.home.store)
+
+    assert not rota.json("restore", file, "--keep-access")["carried"]
+    assert DoorClient(rota.start().api).sign_in(name="owner", password="the second password")
+
+
+@needs("bwrap")
+def test_a_restore_runs_nothing_on_what_a_member_left_and_gives_a_leaver_nothing_back(rota):
+    add_user(rota, "ann")
+    (bob := add_user(rota, "bob")).add("his", notify="Hello", every="1h")
+    bob.api.set_secret("HIS", "open sesame")
+    for name in ("until", "since", "never"):
+        (rota.folder / name).mkdir()
+        rota.add_enabled(name, workspace=rota.folder / name, command="true", every="1h")
+    rota.cli("share", rota.folder / "until", "bob")
+    file = rota.api.back_up()["path"]
+    PeopleClient(rota.api).remove("bob")
+    rota.cli("share", rota.folder / "since", "ann")
+    rota.stop()
+    for _ in range(2):
+        rota.cli("restore", file)
+    rota.start()
+
+    paused = {each["name"]: each["paused_by"] for each in rota.api.all_automations()}
+    assert paused == {"until": "unshared", "since": "unshared", "never": None}
+    with opening.read_only(rota.home.store) as store:
+        assert store.execute("SELECT name FROM sealed").fetchall() == []

@@ -44,7 +44,7 @@ def backup_command(path: str | None, with_key: bool, as_json: bool) -> None:
 def restore_command(file: Path, key: Path | None, without_secrets: bool, keep_access: bool, as_json: bool) -> None:
     """Put a backup back, while the daemon is down.
 
-    What it replaces is kept under `backups`. Runs and slots that may have happened since the backup are not repeated.
+    What it replaces is kept under `replaced`. Runs and slots that may have happened since the backup are not repeated.
     What was revoked since stays so. If the old store is not here to say what that was, all access ends.
     """
     from rota.app import restore

@@ -39,7 +39,7 @@ def put_back(staged: Home, home: Home, given: Path | None, *, without_secrets: b
     file.unlink(missing_ok=True)
     for place in [given] if given else [staged.secret_key, home.secret_key]:
         if _opens(key := _key_in(place), token + secrets):
-            if key == _key_in(home.secret_key):  # it stays, or it would be put aside among the backups
+            if key == _key_in(home.secret_key):
                 staged.secret_key.unlink(missing_ok=True)
             else:
                 write_private(staged.secret_key, key)

@@ -1,21 +1,16 @@
-"""A backup of the whole home in one file, and putting one back. `resuming` takes over at the next start."""
+"""A backup of the whole home in one file. `restoring` puts one back."""
 
 import asyncio
+import contextlib
 import os
-import sqlite3
-import tarfile
 import tempfile
-import zlib
 from collections.abc import Callable
-from gzip import BadGzipFile
 from pathlib import Path
-from typing import NamedTuple
-from zoneinfo import ZoneInfo
 
 from rota import archive
 from rota.core.daemon_views import Backup
 from rota.core.errors import Invalid, Refused, StoreFailure, Unavailable
-from rota.home import Home, open_private, write_private
+from rota.home import Home, open_private
 from rota.service import access, backup_keys, bounds, upkeep
 from rota.service.context import Context
 from rota.store import opening, restored, since_backup
@@ -43,16 +38,18 @@ async def back_up(ctx: Context, path: str | None, with_key: bool) -> Backup:
             raise Invalid.field("with_key", "a copy of the store alone has no place for the key")
         _require_fit(ctx, target)
         await upkeep.check(ctx)
+        with contextlib.suppress(StoreFailure), ctx.db.transaction():  # a full disk must not stop a backup to another
+            since_backup.note_backup(ctx.db)
         left_out = await asyncio.to_thread(_write, ctx, target, with_key, go_on)
         if more := left_out[_MOST_NAMED:]:
             left_out[_MOST_NAMED:] = [f"and {len(more):,} more"]
         key = str(ctx.home.secret_key) if not with_key and ctx.home.secret_key.exists() else None
         return {"path": str(target), "bytes": target.stat().st_size, "left_out": left_out, "key": key}
     except OSError as error:
-        raise Refused(f"Cannot back up to {target}: {_cause(error)}.") from None
+        raise Refused(f"Cannot back up to {target}: {cause_of(error)}.") from None
 
 
-def _cause(error: OSError) -> str:
+def cause_of(error: OSError) -> str:
     return f"{error.strerror or error}{f' ({error.filename})' if error.filename else ''}"
 
 
@@ -93,9 +90,9 @@ def _write(ctx: Context, target: Path, with_key: bool, go_on: Callable[[], None]
 
 def _add_files(writer: archive.Writer, home: Home, cache: Path) -> None:
     """A link at the top of the home is the owner's own, such as a config.toml from their dotfiles."""
-    for top in _contents(home):
+    for top in contents(home):
         path = top.resolve()
-        if top in (*_store_files(home), home.secret_key, home.token) or path == cache.resolve():
+        if top in (*store_files(home), home.secret_key, home.token) or path == cache.resolve():
             continue
         if top in (home.users, home.drafts, home.runs, home.worktrees):
             for each in sorted(path.iterdir()):
@@ -104,58 +101,12 @@ def _add_files(writer: archive.Writer, home: Home, cache: Path) -> None:
             writer.add(path, top.name)
 
 
-def _store_files(home: Home) -> list[Path]:
+def store_files(home: Home) -> list[Path]:
     return [Path(f"{home.store}{end}") for end in ("", "-wal", "-shm", "-journal")]
 
 
-def _contents(home: Home) -> list[Path]:
-    """All but what belongs to a running daemon or worker, and the backups."""
+def contents(home: Home) -> list[Path]:
+    """All but what belongs to a running daemon or worker, the backups, and what restores replaced."""
     passing = (home.lock, home.keepers_lock, home.address, home.socket, home.daemon_log, home.spare, home.workers)
     found = (path for path in home.root.iterdir() if not path.name.startswith("."))
-    return sorted(path for path in found if path not in (*passing, home.backups))
-
-
-class Choices(NamedTuple):
-    key: Path | None
-    without_secrets: bool
-    keep_access: bool
-
-
-class Restored(NamedTuple):
-    aside: Path | None  # where the old things went
-    carried: bool  # the store that it replaced knew what was revoked, spent and delivered since
-
-
-def restore(home: Home, backup: Path, stamp: str, choices: Choices) -> Restored:
-    """The caller holds the home's lock. Only a sound backup changes anything."""
-    home.backups.mkdir(mode=0o700, exist_ok=True)
-    with open(backup, "rb") as file, tempfile.TemporaryDirectory(prefix=".rota-", dir=home.backups.resolve()) as name:
-        staged = Home(Path(name))
-        store_alone = file.peek().startswith(b"SQLite format 3\0")
-        try:
-            if store_alone:
-                opening.back_up(backup.resolve(), staged.store)
-            else:
-                archive.unpack(file, staged.root)
-            opening.check(staged.store)
-            opening.open_store(staged.store, ZoneInfo("UTC")).close()
-            restored.mark(staged.store, restored.Origin(stamp, str(home.root)))  # a copy made by hand has no mark
-            token = backup_keys.put_back(staged, home, choices.key, without_secrets=choices.without_secrets)
-            carried = since_backup.carry(staged.store, home.store, vouched=choices.keep_access)
-            if token and choices.keep_access and not carried:
-                write_private(staged.token, token)
-        except (tarfile.TarError, BadGzipFile, EOFError, zlib.error, sqlite3.Error, StoreFailure):
-            raise Refused(f"{backup} is damaged, from a newer Rota, or no backup. Nothing was changed.") from None
-        except OSError as error:
-            raise Refused(f"Cannot unpack {backup}: {_cause(error)}. Nothing was changed.") from None
-        os.sync()
-        new = [home.root / path.name for path in _contents(staged)] + _store_files(home)
-        keys = (home.secret_key, home.token)  # these stay unless there are new ones
-        old = [path for path in _contents(home) if path in new or not (store_alone or path in keys)]
-        aside = home.backups / f"replaced-{stamp.replace(':', '')}"
-        for path in old:
-            aside.mkdir(mode=0o700, exist_ok=True)
-            path.rename(aside / path.name)
-        for path in _contents(staged):
-            path.rename(home.root / path.name)
-    return Restored(aside if old else None, carried)
+    return sorted(path for path in found if path not in (*passing, home.backups, home.replaced))

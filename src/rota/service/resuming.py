@@ -22,6 +22,8 @@ def resume(ctx: Context) -> None:
     """Before any loop starts."""
     if not (origin := restored.origin(ctx.db)):
         return
+    from rota.service import leaving
+
     doubt = f"Rota was restored from a backup of {origin.at}, and has no record of what happened after it."
     unknown = Result(Status.UNKNOWN, Reason.RESTORED, f"{doubt} This may have run, so it is not repeated.")
     with ctx.db.transaction():
@@ -47,6 +49,10 @@ def resume(ctx: Context) -> None:
         for user in users.listed(ctx.db):
             if user["disabled_at"]:
                 rights.suspend(ctx, user["id"])
+            if user["removed_at"]:
+                leaving.clear_out(ctx, user)
+        for folder in restored.unshared(ctx.db):
+            rights.hold_unless_sandboxed(ctx, automations.reaching(ctx.db, folder), folder)
         restored.unmark(ctx.db)
 
 

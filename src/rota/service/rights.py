@@ -53,7 +53,12 @@ def holding_what_leaves_the_sandbox(ctx: Context, folder: str) -> Iterator[None]
     """Around a change after which no Member may write there. What they wrote would then run with full rights."""
     sandboxed = [row for row in automations.reaching(ctx.db, folder) if _is_sandboxed(ctx, row)]
     yield
-    for row in sandboxed:
+    hold_unless_sandboxed(ctx, sandboxed, folder)
+
+
+def hold_unless_sandboxed(ctx: Context, rows: list[Row], folder: str) -> None:
+    """They reach a folder in which a Member could write until now."""
+    for row in rows:
         if _is_sandboxed(ctx, row) or (row := automations.get(ctx.db, row["id"]))["kind"] == "reminder":
             continue
         if occurrences.listens(row):

@@ -13,6 +13,7 @@ from rota.store.users import FIRST
 
 _MARK = "backup"
 ACCESS_STANDS = "access_stands"  # until the first start, which otherwise ends all access
+UNSHARED = "unshared"  # until then too: folders that were shared with a Member after the backup
 
 
 class Origin(NamedTuple):
@@ -31,18 +32,23 @@ def origin(db: Database) -> Origin | None:
 
 
 def unmark(db: Database) -> None:
-    db.all("DELETE FROM facts WHERE name IN (?, ?)", (_MARK, ACCESS_STANDS))
+    db.all("DELETE FROM facts WHERE name IN (?, ?, ?)", (_MARK, ACCESS_STANDS, UNSHARED))
 
 
 def access_stands(db: Database) -> bool:
     return bool(facts.get(db, ACCESS_STANDS))
 
 
+def unshared(db: Database) -> list[str]:
+    folders: list[str] = orjson.loads(facts.get(db, UNSHARED) or "[]")
+    return folders
+
+
 def end_all_access(db: Database, now: str) -> None:
-    """And begins a life, since a copy that was put in place by hand still has the backup's."""
+    """And forgets its backups, which a copy that was put in place by hand still claims to know the future of."""
     db.all("DELETE FROM credentials")
     db.all("UPDATE users SET password = NULL, disabled_at = iif(id = ?, NULL, coalesce(disabled_at, ?))", (FIRST, now))
-    db.all("UPDATE facts SET value = json_array(?) WHERE name = 'lives'", (new_id(),))
+    db.all("UPDATE facts SET value = json_array(?) WHERE name = 'backups'", (new_id(),))
 
 
 def forgotten_run(db: Database, automation: str, occurrence: str) -> str | None:

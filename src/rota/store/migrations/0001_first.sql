@@ -58,7 +58,7 @@ CREATE TABLE facts (
     name TEXT PRIMARY KEY,
     value TEXT NOT NULL
 ) WITHOUT ROWID;
-INSERT INTO facts VALUES ('lives', json_array(lower(hex(randomblob(7)))));
+INSERT INTO facts VALUES ('backups', json_array(lower(hex(randomblob(7)))));
 
 -- A folder has a row for each person who uses it. All that is in a workspace belongs to its owner.
 CREATE TABLE workspaces (
