@@ -63,9 +63,11 @@ def test_another_server_on_this_machine_gets_nothing_that_signs_in(rota, visit):
     assert get(f"{rota.url}/api/v1/runs", headers={"Authorization": f"Bearer {cookie}"}).status_code == 401
     assert tab.goto(f"{rota.url}/runs").status == 200  # as from a bookmark, or a link in a notice
     page.goto("/automations")
-    with page.expect_response(lambda response: response.status == 401):
-        page.context.new_cdp_session(page).send("Page.reload", {"ignoreCache": True})
-    expect(page.get_by_role("link", name="job")).to_be_visible()
+    tools = page.context.new_cdp_session(page)
+    for _ in range(2):
+        with page.expect_response(lambda response: response.ok and response.request.is_navigation_request()):
+            tools.send("Page.reload", {"ignoreCache": True})
+        expect(page.get_by_role("link", name="job")).to_be_visible()
 
 
 def test_a_browser_with_no_service_worker_is_asked_before_it_gets_a_whole_cookie(rota, browser):

@@ -14,9 +14,8 @@ async function keep() {
 
 // A hard reload goes past the worker. Asking once more goes through it.
 async function resume() {
+  if (performance.getEntriesByType("navigation")[0].type !== "reload") return;
   await navigator.serviceWorker.ready;
-  if (Date.now() - sessionStorage.resumed < 1000) return;
-  sessionStorage.resumed = Date.now();
   location.replace(back);
 }
 
