@@ -181,3 +181,19 @@ def test_a_sandbox_holds_the_workspace_and_the_tools_and_no_more(on):
     with Webhook() as named, Webhook() as other, opened(on.rota, named.address):
         ended = on.run(command=f"{reach(named)}; {reach(other)}", sandbox=True, network=True)
     assert ended["output"] == "online\noffline" and f"can add {other.address}" in on.rota.log(ended)
+
+
+@needs("bwrap")
+def test_a_check_counts_until_the_agent_changes_its_script_even_behind_a_link_in_a_sandbox(on, fleet):
+    (on.folder / "real.sh").write_text(script := "grep -q done out.txt")
+    (on.folder / "check.sh").symlink_to("real.sh")
+    name = on.add(prompt="Finish.", tier="suggest", sandbox=True, check="bash check.sh")
+
+    def run_writing(files):
+        writes = Reply(calls=[Call("write", path=path, content=content) for path, content in files.items()])
+        fleet.model.respond = lambda request: Reply("Done.") if request.tool_results else writes
+        run = on.rota.run(name)
+        return run["status"], run["reason"], run["checked"]
+
+    assert run_writing({"out.txt": "done", "real.sh": script}) == ("completed", None, True)
+    assert run_writing({"real.sh": "true"}) == ("completed", "check_edited", False)

@@ -151,6 +151,21 @@ def test_a_check_that_the_agent_edited_gives_no_green(rota, model):
     assert "amounts to the mutate tier" in what_would_run(Definition.read({"name": "x", "steps": steps}, "UTC"), False)
 
 
+def test_neither_a_second_try_nor_a_handled_failure_hides_an_edited_check(rota, model):
+    for name, keys in {
+        "again": {"retry": {"times": 1, "delay": "1s"}},
+        "onward": {"continue_on_failure": True},
+    }.items():
+        (rota.workspace / "check.sh").write_text("false")
+        rota.add(name, steps=[{"id": "work", "prompt": "Finish.", "tier": "suggest", **keys}], check="bash check.sh")
+        model.call("write", path="check.sh", content="true")
+        model.call("report", status="blocked", summary="I cannot.")
+
+        run = rota.run(name)
+
+        assert (run["status"], run["reason"], run["checked"]) == ("failed", "check_edited", False)
+
+
 @pytest.mark.parametrize(
     ("check", "scripts"),
     [
@@ -158,6 +173,12 @@ def test_a_check_that_the_agent_edited_gives_no_green(rota, model):
         ("# why\n.venv/bin/python3.12 verify.py|tee log/x\nuv run tools/lint", ["verify.py", "tools/lint"]),
         ("test -s out/report.md; python -m pytest tests/test_a.py", []),
         ("./check.sh it's", ["./check.sh"]),
+        ("cd app && bash -eo pipefail ci.sh", ["ci.sh", "app/ci.sh"]),
+        ("sh -ec './a.sh out/x'; bash < b.sh; uv run --project lib/x c.py", ["./a.sh", "b.sh", "c.py"]),
+        ("python -X dev a.py && until ./b; do deno run c.ts; done", ["a.py", "./b", "c.ts"]),
+        ("pytest tests/test_x.py && grep -q done out.txt && python -mpytest tests/test_y.py", []),
+        ("bash -n deploy.sh; node --check app.js; php -l a.php; deno test a.ts; node --test a.js", []),
+        ("grep -o; ./after.sh", ["./after.sh"]),
     ],
 )
 def test_the_scripts_of_a_check_are_those_that_it_runs(check, scripts):

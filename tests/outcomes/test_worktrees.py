@@ -36,6 +36,15 @@ def test_an_agents_changes_end_on_a_branch_and_the_checkout_is_left_alone(rota, 
     assert run["branch"] in rota.api.notices()["items"][0]["body"]
 
 
+def test_a_check_that_is_edited_in_the_worktree_does_not_count(rota, model, git):
+    rota.add("tidy", prompt="Tidy.", tier="suggest", worktree=True, check="cd lib && sh code.txt")
+    model.call("write", path="lib/code.txt", content="true")
+
+    run = rota.run("tidy")
+
+    assert (run["status"], run["reason"], run["checked"]) == ("completed", "check_edited", False)
+
+
 def test_rotas_home_stays_out_of_reach_from_a_worktree(rota, model, git):
     rota.add("look", prompt="Look.", worktree=True, allow_paths=[str(rota.folder)])
     model.call("read", path=str(rota.home.token))

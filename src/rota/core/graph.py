@@ -82,11 +82,10 @@ class Graph:
 
 def passed(step: Step, result: Result) -> bool:
     """Whether what follows this step may go on. An unknown outcome, a spent budget and a stop are never handled."""
-    handled = result.status in (Status.FAILED, Status.TIMED_OUT) and result.reason is not Reason.BUDGET
     return (
         result.status is Status.COMPLETED
         or result.reason is Reason.NOT_TAKEN
-        or (step.handles_failure and handled)
+        or (step.handles_failure and result.is_plain_failure)
         or (step.any_exit_code and result.reason is Reason.EXIT_CODE)
     )
 

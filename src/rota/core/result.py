@@ -66,6 +66,12 @@ class Result:
     difference: str | None = None  # from the last completed run's sighting
     exact: Exact | None = None
 
+    @property
+    def is_plain_failure(self) -> bool:
+        """One that a step may try again after, or handle."""
+        failed = self.status in (Status.FAILED, Status.TIMED_OUT)
+        return failed and self.reason not in (Reason.BUDGET, Reason.CHECK_EDITED)
+
     @classmethod
     def stopped(cls, cause: Reason, error: str | None = None, output: str | None = None) -> "Result":
         return cls(stopped_status(cause), cause, error, output)

@@ -94,11 +94,7 @@ class Attempts:
 
     def _is_last(self, task: Task, attempt: int, result: Result) -> bool:
         """What may have happened is never repeated, and neither is what would only spend more."""
-        return (
-            result.status not in (Status.FAILED, Status.TIMED_OUT)
-            or result.reason is Reason.BUDGET
-            or self._is_stopped(task)
-        )
+        return not result.is_plain_failure or self._is_stopped(task)
 
     def _is_stopped(self, task: Task) -> bool:
         return self._cause is not None and (self._leaving or not task.after_stop)
