@@ -72,8 +72,12 @@ def test_a_restore_brings_back_no_access_money_or_delivery(rota, model):
     rota.stop()
     rota.home.store.write_text("damaged")
     rota.home.secret_key.unlink()
-    assert "--keep-access" in rota.cli("restore", file, "--without-secrets").stdout
-    assert not rota.json("restore", with_key)["carried"]
+    said = rota.cli("restore", file, "--without-secrets").stdout
+    assert "--keep-access" in said and "set again: secret KEY of owner." in said
+    assert rota.start().api.back_up()["left_out"] == ["secret KEY of owner: the key does not open it"]
+    rota.stop()
+    back = rota.json("restore", with_key)
+    assert (back["carried"], back["locked"]) == (False, [])
     rota.start()
 
     assert not any(works(rota, token) for token in (laptop["token"], ann.token, bob.token, cem.token))

@@ -52,11 +52,13 @@ def restore_command(file: Path, key: Path | None, without_secrets: bool, keep_ac
     if os.environ.get("ROTA_URL"):
         raise click.UsageError("ROTA_URL names a daemon elsewhere, and a restore works only on the home here.")
     home = Home.from_environment()
-    aside, carried = restore(home, file, key, without_secrets, keep_access)
+    aside, carried, locked = restore(home, file, key, without_secrets, keep_access)
     if as_json:
-        print_json({"home": str(home.root), "replaced": aside and str(aside), "carried": carried})
+        print_json({"home": str(home.root), "replaced": aside and str(aside), "carried": carried, "locked": locked})
         return
     say(f"Restored {home.root}.{f' What was there is in {aside}.' if aside else ''}")
+    if locked:
+        say(f"Without their key, these must be set again: {', '.join(locked)}.")
     if carried:
         say("What was revoked, paused, spent and delivered since the backup still counts.")
     else:

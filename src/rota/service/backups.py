@@ -66,11 +66,12 @@ def _require_fit(ctx: Context, target: Path) -> None:
 
 def _write(ctx: Context, target: Path, with_key: bool, go_on: Callable[[], None]) -> list[str]:
     """The store is copied first, so that the files and keys that it speaks of are all there."""
-    home, left_out = ctx.home, []
+    home = ctx.home
     with tempfile.TemporaryDirectory(prefix=".rota-", dir=target.parent.resolve()) as name:
         draft = store = Path(name, home.store.name)
         opening.back_up(home.store, store)
         restored.mark(store, restored.Origin(ctx.stamp(), str(home.root)))
+        left_out = [f"{each}: the key does not open it" for each in backup_keys.locked(store, home.secret_key)]
         if target.suffix not in _STORE_ALONE:
             draft = Path(name, "whole")
             with open(draft, "wb", opener=open_private) as file:
@@ -83,7 +84,7 @@ def _write(ctx: Context, target: Path, with_key: bool, go_on: Callable[[], None]
                     _add_files(writer, home, ctx.settings.cache_dir)
                 file.flush()
                 os.fsync(file.fileno())
-            left_out = writer.left_out
+            left_out += writer.left_out
         draft.rename(target)
     return left_out
 

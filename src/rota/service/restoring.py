@@ -28,6 +28,7 @@ class Choices(NamedTuple):
 class Restored(NamedTuple):
     aside: Path | None  # where the old things went
     carried: bool  # the store that it replaced knew what was revoked, spent and delivered since
+    locked: list[str]  # the secrets that the key does not open
 
 
 def restore(home: Home, backup: Path, stamp: str, choices: Choices) -> Restored:
@@ -44,6 +45,7 @@ def restore(home: Home, backup: Path, stamp: str, choices: Choices) -> Restored:
         carried = since_backup.carry(staged.store, home.store, vouched=choices.keep_access)
         if token and choices.keep_access and not carried:
             write_private(staged.token, token)
+        locked = backup_keys.locked(staged.store, (staged if staged.secret_key.exists() else home).secret_key)
         new = [home.root / path.name for path in contents(staged)] + store_files(home)
         keys = (home.secret_key, home.token)  # these stay unless there are new ones
         old = [path.name for path in contents(home) if path in new or not (store_alone or path in keys)]
@@ -57,7 +59,7 @@ def restore(home: Home, backup: Path, stamp: str, choices: Choices) -> Restored:
         if not home.restoring.exists():
             shutil.rmtree(home.unpacked, ignore_errors=True)
     _swap(home)
-    return Restored(aside if old else None, carried)
+    return Restored(aside if old else None, carried, locked)
 
 
 def _unpack(backup: Path, staged: Home) -> bool:

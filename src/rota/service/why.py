@@ -85,7 +85,7 @@ def _switched_off(row: Row) -> list[str]:
         "library": "It was paused because a library item that it uses has changed since its test.",
         "rights": "It was paused because its owner was disabled, or lost the right to run it.",
         "unshared": "It was paused because it would now run outside the sandbox, on what a Member could change.",
-        "restore": "It was paused by a restore: what it keeps of its earlier runs is as old as the backup.",
+        "restore": "It was paused by a restore: Rota has no record of what it did after the backup.",
         "error": "It was paused because its definition could not be read.",
         None: "It is not enabled, and has not passed a test." if untested else "It is tested, but not enabled.",
     }[row["paused_by"]]
