@@ -32,7 +32,7 @@ def test_operating(rota):
             reader.stand_in(program, 'echo "$@" >> ~/asked')
         reader.shell(f"PATH={rota.folder}/bin:$PATH; {reader.take('rota service install')}")
         reader.follow(until="rota backup")
-        assert "restart rota.service" in (rota.user_home / "asked").read_text()
+        assert "--user start rota.service" in (rota.user_home / "asked").read_text()
         rota.restart()  # as systemd would
         reader.step()
         rota.add("after", command="true")
