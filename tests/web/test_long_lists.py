@@ -21,3 +21,11 @@ def test_projects_come_in_pages_and_a_brief_list_keeps_only_the_steps_under_way(
     for brief, counts in ((False, [1, 1]), (True, [1, 0])):
         assert [len(run["steps"]) for run in rota.api.runs(brief=brief)["items"]] == counts
     assert "Waits for an approval at ask" in http.get("/runs").text
+
+
+def test_on_a_phone_a_projects_path_leaves_room_for_its_name(rota, page):
+    rota.add("job", notify="Hello")
+    page.set_viewport_size({"width": 320, "height": 700})
+    page.goto("/projects")
+
+    assert page.locator("#projects .whole").evaluate("name => name.scrollWidth <= name.clientWidth")
