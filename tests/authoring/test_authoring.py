@@ -4,7 +4,7 @@ import pytest
 
 from rota.client import Client
 from rota.client.library import LibraryClient
-from rota.core.errors import Conflict, Invalid, Refused
+from rota.core.errors import Conflict, Forbidden, Invalid
 from rota.core.library_views import ItemRef
 
 
@@ -26,7 +26,7 @@ def test_items_are_made_edited_run_and_removed_by_people_only(rota):
         library.edit(ref, native["digest"], {"a": ""})
     with pytest.raises(Invalid):
         library.edit(ref, copy["digest"], {"../a": ""})
-    with pytest.raises(Refused):
+    with pytest.raises(Forbidden):
         agent.edit(ref, copy["digest"], {"a": ""})
     assert rota.json("settings", "set", "fetch-allow", "a.test, b.test")["fetch_allow"] == ["a.test", "b.test"]
     assert rota.json("settings", "unset", "fetch_allow")["fetch_allow"] == []
@@ -49,7 +49,7 @@ def test_pi_is_confined_to_a_draft_until_it_is_accepted(rota, model):
     assert "First wish" in model.requests[-1].prompt
     chat = library.chat(ref)
     assert "+Kept" in chat["diff"] and len(library.show(ref)["files"]) == 1
-    with pytest.raises(Refused):
+    with pytest.raises(Forbidden):
         LibraryClient(Client(rota.home, as_agent=True)).accept(ref, chat["digest"])
     assert [file["path"] for file in library.accept(ref, chat["digest"])["files"]] == ["TASK.md", "notes.md"]
     assert rota.api.all_automations() == rota.api.workspaces() == rota.api.notices(unread=True)["items"] == []

@@ -127,7 +127,7 @@ class Reader:
         self.said += said
 
     def _apply(self, text):
-        for definition in yaml.safe_load_all(text):
+        for definition in yaml.load_all(text, yaml.CSafeLoader):
             jsonschema.validate(definition, json.loads((DOCS / "automation.schema.json").read_text()))
             self.applied.append(definition["name"])
         self.rota.cli("apply", "-", input=text)
