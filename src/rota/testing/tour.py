@@ -182,9 +182,9 @@ class Narrator:
         self._random = random.Random(7)
 
     def __call__(self, request: Request) -> Reply:
-        if self.outage:
-            return Reply("The scripted provider is over its quota.", status=402)
         name = request.prompt.partition("of automation ")[2].partition(" ")[0]
+        if self.outage and name == "issue-triage":  # at some times of day, a daily job would fall into it too
+            return Reply("The scripted provider is over its quota.", status=402)
         calls, answer = _SCRIPTS.get(name, _ANY_OTHER)
         if name in _REPORTS:
             calls = [*calls, Call("report", text=answer, **_REPORTS[name])]
