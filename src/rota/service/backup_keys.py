@@ -9,7 +9,7 @@ from cryptography.fernet import Fernet, InvalidToken
 from rota.core.errors import Refused
 from rota.home import Home, write_private
 from rota.service.vault import cipher_of
-from rota.store import opening
+from rota.store import sealed
 
 SEALED_TOKEN = "token.sealed"
 
@@ -22,16 +22,9 @@ def _key_in(file: Path) -> bytes:
     return file.read_bytes().strip() if file.exists() else b""
 
 
-def _sealed_in(store: Path) -> list[tuple[str, bytes]]:
-    sql = """SELECT printf('%s %s of %s', replace(kind, 'own_', ''), sealed.name, users.name), value
-    FROM sealed JOIN users ON id = owner WHERE kind != 'retired' ORDER BY 1"""
-    with opening.read_only(store) as connection:
-        return connection.execute(sql).fetchall()
-
-
-def _opens(key: bytes, sealed: Iterable[bytes]) -> bytes | None:
+def _opens(key: bytes, values: Iterable[bytes]) -> bytes | None:
     """The first of the values that it opens."""
-    for value in sealed:
+    for value in values:
         with contextlib.suppress(InvalidToken, ValueError):
             return Fernet(key).decrypt(value)
     return None
@@ -40,12 +33,12 @@ def _opens(key: bytes, sealed: Iterable[bytes]) -> bytes | None:
 def locked(store: Path, key_file: Path) -> list[str]:
     """Names what that key does not open."""
     key = _key_in(key_file)
-    return [name for name, value in _sealed_in(store) if _opens(key, [value]) is None]
+    return [name for name, value in sealed.in_copy(store) if _opens(key, [value]) is None]
 
 
 def put_back(staged: Home, home: Home, given: Path | None, *, without_secrets: bool) -> bytes | None:
     """Gives the unpacked backup its key. Returns the owner's token in it, if that can be opened."""
-    secrets = [value for _, value in _sealed_in(staged.store)]
+    secrets = [value for _, value in sealed.in_copy(staged.store)]
     file = staged.root / SEALED_TOKEN
     token = [file.read_bytes()] if file.exists() else []
     file.unlink(missing_ok=True)
