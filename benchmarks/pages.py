@@ -8,8 +8,6 @@ from urllib.request import ProxyHandler, Request, build_opener
 from playwright.sync_api import sync_playwright
 
 from benchmarks.measuring import require
-from rota.client.people import DoorClient
-from rota.web.signin import Signer
 from tests.harness import Rota, wait_until
 
 CHROMIUM = shutil.which("chromium")
@@ -30,13 +28,17 @@ def fetch(rota: Rota, path: str, shows: str) -> None:
 @contextmanager
 def browser(rota: Rota) -> Iterator[Callable[[str, str], float]]:
     """Gives a function of a path and a text that the page must show: the milliseconds until it is usable."""
-    signer, session = Signer(rota.token), DoorClient(rota.api).sign_in(token=rota.token)["token"]
     with sync_playwright() as playwright:
         chromium = playwright.chromium.launch(executable_path=CHROMIUM, args=["--disable-gpu", "--disable-quic"])
 
         def usable_ms(path: str, shows: str) -> float:
-            with chromium.new_context() as context:  # so nothing is cached
-                context.add_cookies([{"name": signer.cookie, "value": session, "url": rota.url}])
+            with chromium.new_context() as context:
+                door = context.new_page()  # as a person signs in, so that requests go through the service worker
+                door.goto(rota.cli("token", "--link").stdout.strip())
+                door.wait_for_selector("h1:text('Overview')")
+                door.wait_for_load_state()
+                context.new_cdp_session(door).send("Network.clearBrowserCache")
+                door.close()
                 page, faults = context.new_page(), list[object]()
                 page.on("pageerror", lambda error: faults.append(error))
                 page.goto(rota.url + path)

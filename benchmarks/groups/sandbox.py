@@ -40,7 +40,7 @@ def measure(bench: Bench) -> Iterator[Figure]:
             yield Figure(f"bubblewrap adds to a {kind} step", each, AtMost(25))
         chain = [{"id": f"s{index}", "command": "echo $HOSTNAME"} for index in range(steps)]
         each = added_ms("online", steps=chain, network=True) / steps
-        yield Figure("bubblewrap adds to a command step with the network", each, AtMost(50))
+        yield Figure("bubblewrap adds to a command step with the network", each, AtMost(25))
         rota.api.change_settings({"fetch_allow": [rota.url.removeprefix("http://")]})
         ask = f"curl -sS -o /dev/null -w %{{http_code}} {rota.url}/api/v1/runs | grep -q 401 && echo $HOSTNAME"
         each = added_ms("asking", steps=[step | {"command": ask} for step in chain], network=True) / steps
