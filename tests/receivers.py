@@ -1,5 +1,6 @@
 """Real servers on loopback that notices and heartbeats are sent to."""
 
+import contextlib
 import email
 import email.policy
 import json
@@ -22,9 +23,10 @@ class Webhook:
             def do_POST(self):
                 body, status = self.rfile.read(int(self.headers.get("Content-Length", 0))), hook.status
                 hook.requests.append({"status": status, "headers": self.headers, **json.loads(body or b"{}")})
-                self.send_response(status)
-                self.end_headers()
-                self.wfile.write(b"ok")  # Slack's answer
+                with contextlib.suppress(ConnectionError):  # the sender was killed
+                    self.send_response(status)
+                    self.end_headers()
+                    self.wfile.write(b"ok")  # Slack's answer
 
             do_GET = do_POST
 
