@@ -196,18 +196,19 @@ class Watch:
 
 
 def _chain_of(ctx: Context, automation: str, *ids: str) -> list[str]:
-    """The automation's own paths that led to these runs, by the shortest way through other automations.
+    """The automation's own paths that led to these runs, through other automations.
 
-    A run that a person started begins a new chain.
+    A run that a person started begins a new chain. A bystander may lead to an older own run, so the newest counts.
     """
-    agenda, passed = list(ids), set()
+    agenda, passed, own = list(ids), set(), {}
     for id in agenda:
         run = runs.get(ctx.db, id)
         if not run or run["trigger"] not in ("watch", "after") or run["automation"] in passed:
             continue
-        passed.add(run["automation"])
         event = orjson.loads(run["event"])
         if run["automation"] == automation and run["trigger"] == "watch":
-            return [*event.get("chain", []), event["path"]]
-        agenda += event.get("beside", []) if run["trigger"] == "watch" else [event["run"]]
-    return []
+            own[run["seq"]] = [*event.get("chain", []), event["path"]]
+        else:
+            passed.add(run["automation"])
+            agenda += event.get("beside", []) if run["trigger"] == "watch" else [event["run"]]
+    return own[max(own)] if own else []
